@@ -1,0 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(claimant VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(operator)
+add_subdirectory(e2e)

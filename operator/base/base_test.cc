@@ -1,0 +1,99 @@
+#include "operator/base/address.h"
+#include "operator/base/digest.h"
+#include "operator/base/file.h"
+#include "operator/base/log.h"
+#include "operator/base/testing.h"
+
+namespace claimant {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Cidr Range(std::string_view text) { return Must(Cidr::Parse(text)); }
+IpAddress Address(std::string_view text) { return Must(IpAddress::Parse(text)); }
+
+TEST(Address, HasOneSpelling) {
+  EXPECT_EQ(Address("2001:DB8:0:0::0001").ToString(), "2001:db8::1");
+  EXPECT_EQ(Must(Cidr::ParseLoosely("10.3.0.5/24")).ToString(), "10.3.0.0/24");
+  EXPECT_EQ(Address("10.0.0.250").Plus(10).ToString(), "10.0.1.4");
+}
+
+TEST(Address, RefusesWhatIsNotOne) {
+  for (const char* text : {"", "10.0.0", "010.0.0.1", "10.0.0.1 ", "fe80::1%eth0"})
+    EXPECT_FALSE(IpAddress::Parse(text));
+  for (const char* text : {"10.0.0.0", "10.0.0.0/", "10.0.0.0/33", "0.0.0.0/-0", "/8"}) EXPECT_FALSE(Cidr::Parse(text));
+}
+
+TEST(Address, HostBitsAreAmbiguous) {
+  const Error error = ErrorOf(Cidr::Parse("10.3.0.5/24"));
+  EXPECT_EQ(error.kind, ErrorKind::kAmbiguous);
+  EXPECT_THAT(error.message, HasSubstr("10.3.0.0/24 for the network or 10.3.0.5/32"));
+}
+
+TEST(Address, RangesNestWithinOneFamily) {
+  EXPECT_TRUE(Range("10.0.0.0/9").Contains(Address("10.127.255.255")));
+  EXPECT_FALSE(Range("10.0.0.0/9").Contains(Address("10.128.0.0")));
+  EXPECT_TRUE(Range("10.1.0.0/16").Overlaps(Range("10.0.0.0/8")));
+  EXPECT_FALSE(Range("0.0.0.0/0").Overlaps(Range("::/0")));
+  EXPECT_TRUE(Address("192.0.2.1").IsRoutable());
+  EXPECT_FALSE(Address("::1").IsRoutable());
+}
+
+TEST(Time, ReadsTheFormsThatCloudsWrite) {
+  for (const char* text : {"2026-03-01T10:00:00Z", "2026-03-01T10:00:00", "2026-03-01T11:30:00.123456+01:30"}) {
+    EXPECT_EQ(FormatTime(ParseTime(text).value()), "2026-03-01T10:00:00Z");
+  }
+  EXPECT_FALSE(ParseTime("2026-03-01"));
+  EXPECT_FALSE(ParseTime("2026-03-01T10:00:00 UTC"));
+}
+
+TEST(Time, DurationsUseGoNotation) {
+  EXPECT_EQ(ParseDuration("1h2m3s4ms"), 3723004ms);
+  EXPECT_EQ(FormatDuration(90s), "1m30s");
+  for (const char* text : {"", "60", "s", "-5s", "1d", "99999999999999h"}) EXPECT_FALSE(ParseDuration(text)) << text;
+}
+
+TEST(Digest, MatchesRfc4648) {
+  EXPECT_EQ(Base32("foobar"), "mzxw6ytboi");
+  EXPECT_EQ(DecodeBase32("mzxw6ytboi"), "foobar");
+  EXPECT_EQ(Base64("fooba"), "Zm9vYmE=");
+  EXPECT_EQ(DecodeBase64("Zm9v\nYmE="), "fooba");
+  EXPECT_FALSE(DecodeBase64("Zm9v!"));
+  EXPECT_EQ(Base64(Sha256("abc")), "ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=");
+}
+
+TEST(Text, OutsideTextStaysText) {
+  EXPECT_EQ(Printable("a\x1b[2J\n\xff\xc2\x9b é"), "a\\x1b[2J\\x0a\\xff\\xc2\\x9b é");
+  EXPECT_EQ(Printable("ééé", 3), "éé...");
+}
+
+TEST(Text, FilesReadTheSameHoweverSaved) {
+  using std::string_literals::operator""s;
+  EXPECT_EQ(NormalizeText("\xEF\xBB\xBFx\r\ny\r"), "x\ny\n");
+  EXPECT_EQ(NormalizeText("\xFF\xFEx\0\xE9\0\r\0\n\0"s), "xé\n");
+  EXPECT_THAT(Split("a,,b,", ','), ElementsAre("a", "", "b", ""));
+}
+
+TEST(File, RoundTripsAndNamesWhatIsMissing) {
+  const std::string path = testing::TempDir() + "claimant-file-test";
+  Must(WriteFile(path, "content"));
+  EXPECT_EQ(Must(ReadFile(path)), "content");
+  std::remove(path.c_str());
+  EXPECT_THAT(ErrorOf(ReadFile(path)).message, HasSubstr(path));
+  EXPECT_THAT(ErrorOf(ReadFile("/dev/zero")).message, HasSubstr("larger than 16 MiB"));
+}
+
+TEST(Log, WritesOneJsonObjectALine) {
+  log::Configure(log::Format::kJson, log::Level::kInfo);
+  testing::internal::CaptureStderr();
+  log::Debug("hidden");
+  log::Warn("shown", {{"name", "a\"\nb"}, {"count", 2}});
+  Json line = Must(Json::Parse(testing::internal::GetCapturedStderr()));
+  EXPECT_TRUE(ParseTime(line["time"].Text()));
+  line.Erase("time");
+  EXPECT_EQ(line, Yaml(R"({level: warning, message: shown, name: 'a"\x0ab', count: 2})"));
+}
+
+}  // namespace
+}  // namespace claimant

@@ -1,0 +1,102 @@
+// What a cloud must supply. Ownership, limits, conflicts, retries and status are decided elsewhere, once for all.
+//
+//   Cloud --configure--> Settings --Connect--> Provider --Survey--> Site
+//   (static)             (pure)                (does the I/O)       (pure)
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "operator/cloud/step.h"
+#include "operator/http/transport.h"
+#include "operator/model/capabilities.h"
+#include "operator/model/desired.h"
+
+namespace claimant::cloud {
+
+// An account's surroundings at one moment: its scope, networks, subnets and machines. Immutable and without I/O.
+//
+// An error means that the claim cannot be served here, and names the field and the way out. Its kind picks the
+// claim's reason: kInvalid and kNotFound give InvalidSpec, kAmbiguous, kConflict and kQuota their namesakes, and any
+// other CloudError. A failure is checked against a newer survey before long.
+class Site {
+ public:
+  virtual ~Site() = default;
+
+  virtual const Scope& scope() const = 0;
+  // Those of the settings, less what the live cloud turned out to lack.
+  virtual const Capabilities& capabilities() const = 0;
+
+  // The one write that brings the resource into being, with its mark.
+  virtual Result<Step> Create(const Permit& permit, const Desired& desired) const = 0;
+  // The next thing to do until the resource is as desired.
+  virtual Result<Next> Converge(const Owned& resource, const Desired& desired) const = 0;
+  // The next thing to do until it carries `mark`, which differs from its own in attributes only.
+  virtual Result<Next> Remark(const Owned& resource, const Mark& mark) const = 0;
+  // The next thing to do until it is gone. Never Settled.
+  virtual Result<Next> Delete(const Owned& resource) const = 0;
+};
+
+// One account's connection. Called from several workers at once, and holds no lock while a request is under way.
+class Provider {
+ public:
+  virtual ~Provider() = default;
+
+  // Logs in if need be. It has succeeded once before anything else is called.
+  virtual Result<std::shared_ptr<const Site>> Survey() = 0;
+
+  // Every resource of a kind in the scope, whoever owns it, in requests that grow with pages and not with
+  // resources. One failed page or unreadable item fails it all. Only those of `owner` need their `detail`.
+  virtual Result<std::vector<Resource>> List(Kind kind, const Owner& owner) = 0;
+  // Nothing only if the cloud itself says that there is no such resource.
+  virtual Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) = 0;
+
+  virtual Outcome Apply(const Step& step) = 0;
+  // How a pending step stands now. A poll that itself fails is kUnknown or still kPending, never kRejected.
+  virtual Outcome Poll(const Step& step, const std::string& operation) = 0;
+};
+
+// What a provider gets from outside.
+struct Context {
+  Clock* clock = nullptr;
+  // Its transports keep to the account's rate limit, and refuse writes unless this replica leads. Either refusal is
+  // an error for a request that was not sent.
+  http::TransportFactory transports;
+  // Sends no request of this account for so long, as after a 429.
+  std::function<void(Duration)> hold_off;
+};
+
+// An account's credentials and provider block, understood.
+class Settings {
+ public:
+  virtual ~Settings() = default;
+
+  // As far as can be told without asking the cloud. Lacks only what is certain to be lacking.
+  virtual const Capabilities& capabilities() const = 0;
+  // Sends nothing yet.
+  virtual Result<std::shared_ptr<Provider>> Connect(const Context& context) const = 0;
+};
+
+struct Credentials {
+  // The chosen key of the Secret, or the file's name. For messages; the format is told from the content.
+  std::string name;
+  // Already through NormalizeText.
+  std::string content;
+  // The whole Secret, for "ca.crt" and whatever else the file refers to.
+  StringMap files;
+};
+
+// A kind of cloud.
+struct Cloud {
+  ProviderSchema schema;
+  // The keys of a Secret that hold its credentials by convention.
+  std::vector<std::string_view> credential_keys;
+  // `block` has the account's fields that are set. An error names the line or field, never a secret.
+  Result<std::shared_ptr<const Settings>> (*configure)(const Credentials& credentials, const StringMap& block);
+  Duration default_sync_interval = 60s;
+  int default_requests_per_second = 10;
+};
+
+}  // namespace claimant::cloud

@@ -1,0 +1,1 @@
+claimant_library(http SOURCES message.cc url.cc USES claimant_base)

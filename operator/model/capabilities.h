@@ -1,0 +1,54 @@
+// What an account's cloud can do, as plain data. It is all that the rules and the planner know of a provider.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "operator/model/kind.h"
+
+namespace claimant {
+
+enum class Feature {
+  // The kinds, in the order of Kind.
+  kFloatingIps,
+  kRoutes,
+  kLoadBalancers,
+
+  kIpv6FloatingIps,
+  kChosenAddress,  // A claim may ask for a particular floating IP.
+
+  kIpv6Routes,
+  kNestedRoutes,    // One destination may lie inside another.
+  kRetainedRoutes,  // A route's mark has room to say that it is retained.
+
+  kBalancerFloatingIps,  // A balancer's public address is a floating IP, not one of its own.
+  kSeveralFloatingIps,   // More than one for a balancer.
+  kUdp,
+  kSctp,
+  kProxyProtocol,
+  kHttpHealthCheck,
+  kHealthCheckPort,  // Other than the listener's target port.
+};
+
+inline Feature FeatureOf(Kind kind) { return static_cast<Feature>(kind); }
+
+struct Capabilities {
+  // What the account cannot do. Each text completes `account "default" ...` with the cause and the way out:
+  // "has no router. Set spec.openstack.router on the CloudAccount, or router-id in cloud.conf."
+  std::map<Feature, std::string> lacks;
+  // Settings of the credentials file that a user may expect to have an effect, and that have none.
+  std::vector<std::string> warnings;
+
+  bool Has(Feature feature) const { return !lacks.contains(feature); }
+  bool operator==(const Capabilities&) const = default;
+};
+
+// The fields of a provider's blocks in the custom resources. All are optional strings.
+struct ProviderSchema {
+  std::string_view name;  // Of the block: "openstack".
+  std::vector<std::string_view> account_fields;
+  PerKind<std::vector<std::string_view>> claim_fields;
+};
+
+}  // namespace claimant

@@ -1,0 +1,82 @@
+// What a claim asks of the cloud, with everything that Kubernetes had to say already looked up.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "operator/model/resource.h"
+
+namespace claimant {
+
+enum class Protocol { kTcp, kUdp, kSctp };
+// As Kubernetes spells them, in the order of the enum.
+inline constexpr std::array<std::string_view, 3> kProtocolNames{"TCP", "UDP", "SCTP"};
+std::string_view NameOf(Protocol protocol);
+
+struct HealthCheck {
+  // Asks for this path over HTTP. Empty means a connection in the listener's own protocol.
+  std::string http_path;
+  int port = 0;
+  int interval_seconds = 10;
+  int timeout_seconds = 5;
+  int failure_threshold = 3;
+
+  bool operator==(const HealthCheck&) const = default;
+};
+
+// Identified by protocol and port. The name is for people.
+struct Listener {
+  std::string name;
+  Protocol protocol = Protocol::kTcp;
+  int port = 0;
+  int target_port = 0;
+  bool proxy_protocol = false;
+  std::optional<HealthCheck> health_check;
+
+  bool operator==(const Listener&) const = default;
+};
+
+struct DesiredFloatingIp {
+  IpFamily family = IpFamily::kIPv4;
+  // Only a request to the cloud at creation.
+  std::optional<IpAddress> address;
+  // What FloatingIp::attached_to should be; empty to detach. Nothing leaves it however it is.
+  std::optional<std::string> attached_to;
+
+  bool operator==(const DesiredFloatingIp&) const = default;
+};
+
+struct DesiredRoute {
+  Cidr destination;
+  IpAddress next_hop;
+
+  bool operator==(const DesiredRoute&) const = default;
+};
+
+struct DesiredLoadBalancer {
+  bool internal = false;
+  std::vector<Listener> listeners;
+  std::vector<IpAddress> members;  // Sorted.
+  // Our floating IPs that should serve it. Where the address is attached to the balancer, that is a step of the
+  // address and these go unused; where the balancer refers to the address, it is a step of the balancer.
+  std::vector<ResourceId> floating_ips;
+
+  bool operator==(const DesiredLoadBalancer&) const = default;
+};
+
+struct Desired {
+  // The claim's own provider block, such as {"subnet": "nodes"}, which overrides the account's. Immutable.
+  StringMap placement;
+  std::variant<DesiredFloatingIp, DesiredRoute, DesiredLoadBalancer> body;
+
+  Kind kind() const { return static_cast<Kind>(body.index()); }
+  template <typename T>
+  const T& as() const {
+    return std::get<T>(body);
+  }
+  bool operator==(const Desired&) const = default;
+};
+
+}  // namespace claimant

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "operator/base/text.h"
+
+namespace claimant {
+
+// What a cloud resource carries to say whose it is; a stored format, see docs/ownership.md. Providers only carry
+// it, in a description, tags or labels. Its meaning is decided in ownership/.
+struct Mark {
+  // "cl1-<prefix>-<cluster>-<claim key>": at most 68 characters of a-z, 0-9 and "-".
+  std::string identity;
+  // Ours have keys of a-z and values that are legal as a label anywhere. Unknown ones must survive a rewrite.
+  StringMap attributes;
+
+  // The one-line form: the identity, then "key=value" words. Nothing if `text` does not start with an identity.
+  static std::optional<Mark> FromText(std::string_view text);
+  std::string ToText() const;
+
+  bool operator==(const Mark&) const = default;
+};
+
+// The parts of an identity. Every version has this layout.
+struct IdentityParts {
+  static constexpr size_t kMaxPrefixLength = 20;
+  static constexpr size_t kClusterLength = 26;
+  static constexpr size_t kClaimKeyLength = 16;
+
+  char version = '1';
+  std::string prefix;
+  std::string cluster;    // The cluster ID in base32.
+  std::string claim_key;  // A hash of the claim's kind, namespace and name.
+
+  static std::optional<IdentityParts> Parse(std::string_view identity);
+  std::string ToString() const;
+};
+
+}  // namespace claimant

@@ -1,0 +1,95 @@
+// What a cloud holds, in terms that all clouds share.
+#pragma once
+
+#include <any>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "operator/base/address.h"
+#include "operator/model/kind.h"
+#include "operator/model/mark.h"
+
+namespace claimant {
+
+// Never empty, so it cannot turn "get one" into "list all". IDs compare exactly: a provider whose cloud ignores
+// letter case lowers them.
+class ResourceId {
+ public:
+  static Result<ResourceId> Parse(std::string_view text);
+
+  const std::string& text() const { return text_; }
+  auto operator<=>(const ResourceId&) const = default;
+
+ private:
+  explicit ResourceId(std::string_view text) : text_(text) {}
+  std::string text_;
+};
+
+struct FloatingIp {
+  // Empty until the cloud has chosen. For IPv6 on Hetzner Cloud, the first address of the /64.
+  std::optional<IpAddress> address;
+  // A port, a server or a LoadBalancer::attachment_point. Empty if unattached.
+  std::string attached_to;
+
+  bool operator==(const FloatingIp&) const = default;
+};
+
+// Everything that one owner has at one destination. An entry of the router that no mark covers is a Route of its
+// own, without a mark.
+struct Route {
+  Cidr destination;
+  // The next hops that the mark covers: two while the hop changes. None means that the destination is only reserved.
+  std::vector<IpAddress> recorded;
+  // The next hops that are in the router now; for a marked route, only recorded ones.
+  std::vector<IpAddress> installed;
+
+  bool operator==(const Route&) const = default;
+};
+
+struct LoadBalancer {
+  // Public addresses that come with the balancer itself, as on Hetzner Cloud.
+  std::vector<IpAddress> own_addresses;
+  std::optional<IpAddress> internal_address;
+  // What a floating IP's `attached_to` is once it serves this balancer. Empty until there is one.
+  std::string attachment_point;
+
+  bool operator==(const LoadBalancer&) const = default;
+};
+
+struct Resource {
+  ResourceId id;
+  // For people. Empty where the cloud has no names.
+  std::string name;
+  // As the item itself states it, in the terms of Scope::project.
+  std::string project;
+  std::optional<Mark> mark;
+  WallTime created{};
+  // What the cloud takes as a precondition, if anything.
+  std::string revision;
+  std::variant<FloatingIp, Route, LoadBalancer> body;
+  // Whatever else the provider needs in order to choose its next step.
+  std::any detail;
+
+  Kind kind() const { return static_cast<Kind>(body.index()); }
+  template <typename T>
+  const T& as() const {
+    return std::get<T>(body);
+  }
+  // "floating IP 203.0.113.7 (ID)"
+  std::string Describe() const;
+};
+
+// Where an account's resources live. It is pinned while the account owns any.
+struct Scope {
+  // Only a resource of this project can be ours. Empty where the credentials can see no other.
+  std::string project;
+  // The rest, by the names that users know: "region", "router", "resourceGroup". A key may be added later, but
+  // changing or dropping one is a change of scope.
+  StringMap places;
+
+  bool operator==(const Scope&) const = default;
+};
+
+}  // namespace claimant

@@ -1,0 +1,84 @@
+#include "operator/ownership/owner.h"
+
+#include "operator/base/testing.h"
+
+namespace claimant {
+namespace {
+
+constexpr std::string_view kCluster = "0b1f6c2e-7a44-4d0c-9e35-52a8d1c7f903";
+constexpr std::string_view kOtherCluster = "ffffffff-7a44-4d0c-9e35-52a8d1c7f903";
+const ClaimName kClaim{Kind::kFloatingIp, "default", "kube-api"};
+
+Owner OwnerOf(std::string prefix, std::string_view cluster = kCluster) {
+  return {std::move(prefix), Must(ClusterId::Parse(cluster)), "project"};
+}
+
+Resource Marked(std::string_view text, std::string project = "project") {
+  return {.id = Must(ResourceId::Parse("id")), .project = std::move(project), .mark = Mark::FromText(text)};
+}
+
+std::string MarkOf(const Owner& owner, const ClaimName& claim = kClaim) {
+  return owner.PermitFor(claim, false).mark().ToText();
+}
+
+// These marks are in users' clouds. If this test fails, the code is wrong.
+TEST(Mark, Version1IsPinned) {
+  const Permit permit = OwnerOf("prod").PermitFor(kClaim, true);
+  EXPECT_EQ(permit.mark().ToText(),
+            "cl1-prod-bmpwylt2irgqzhrvkkundr7zam-tbgxbdyhmlmptod6 claim=default.kube-api ns=g6uo5qoo origin=created "
+            "retained=true");
+  EXPECT_EQ(permit.Name(63), "prod-default-kube-api-5tr2jwzj");
+  EXPECT_EQ(MarkOf(OwnerOf("prod"), {Kind::kRoute, "", "vpn"}),
+            "cl1-prod-bmpwylt2irgqzhrvkkundr7zam-rrhlzq4otinbho6h claim=vpn origin=created");
+  EXPECT_EQ(OwnerOf("prod").PermitFor({Kind::kLoadBalancer, "default", "kube-api"}, false).mark().identity,
+            "cl1-prod-bmpwylt2irgqzhrvkkundr7zam-kra5tpyfacnt4xgj");
+  EXPECT_EQ(ReadableClaimOf(permit.mark()), "default/kube-api");
+  EXPECT_EQ(DescribeOwnerOf(permit.mark()), fmt::format("cluster {} (prefix \"prod\")", kCluster));
+}
+
+TEST(Mark, TheLongestNamesFitEveryCarrier) {
+  const Owner owner = OwnerOf("a-very-long-prefix-x");
+  const Permit first = owner.PermitFor({Kind::kLoadBalancer, std::string(63, 'n'), std::string(253, 'a')}, true);
+  const Permit second = owner.PermitFor({Kind::kLoadBalancer, std::string(63, 'n'), std::string(252, 'a')}, true);
+  EXPECT_EQ(first.mark().identity.size(), 68);
+  EXPECT_EQ(Mark::FromText(first.mark().ToText()), first.mark());
+  EXPECT_FALSE(first.mark().attributes.contains("claim"));
+  EXPECT_EQ(first.Name(63).size(), 63);
+  EXPECT_NE(first.Name(63), second.Name(63));
+}
+
+TEST(Mark, RewritingKeepsUnknownAttributes) {
+  const Resource resource = Marked(MarkOf(OwnerOf("prod")) + " later=1 note");
+  const Mark retained = OwnerOf("prod").Prove(resource).value().MarkRetained(true);
+  EXPECT_THAT(retained.ToText(), testing::EndsWith("later=1 note ns=g6uo5qoo origin=created retained=true"));
+}
+
+TEST(Owner, OwnershipIsEqualityOfIdentityInOurProject) {
+  const Owner owner = OwnerOf("prod");
+  const std::string ours = MarkOf(owner);
+  EXPECT_EQ(owner.StandingOf(Marked(ours)), Standing::kOurs);
+  EXPECT_EQ(owner.StandingOf(Marked(ours, "other project")), Standing::kUnmarked);
+  EXPECT_EQ(owner.StandingOf(Marked("copy of " + ours)), Standing::kUnmarked);
+  EXPECT_EQ(owner.StandingOf(Marked("CL1" + ours.substr(3))), Standing::kUnmarked);
+  EXPECT_EQ(owner.StandingOf(Marked("cl2" + ours.substr(3))), Standing::kOursFromTheFuture);
+  EXPECT_EQ(owner.StandingOf(Marked(MarkOf(OwnerOf("prod-2")))), Standing::kOtherOwner);
+  EXPECT_EQ(owner.StandingOf(Marked(MarkOf(OwnerOf("prod", kOtherCluster)))), Standing::kSamePrefix);
+
+  const Resource foreign = Marked(MarkOf(OwnerOf("prod", kOtherCluster)));
+  EXPECT_FALSE(owner.Prove(foreign));
+  static_assert(!std::is_constructible_v<Owned, const Resource&>);
+}
+
+TEST(Owner, NamesThatJoinAlikeHaveDifferentKeys) {
+  EXPECT_NE(ClaimKeyOf({Kind::kFloatingIp, "a-b", "c"}), ClaimKeyOf({Kind::kFloatingIp, "a", "b-c"}));
+}
+
+TEST(ClusterId, IsAUuid) {
+  EXPECT_EQ(Must(ClusterId::Parse(kCluster)).ToString(), kCluster);
+  for (const char* text : {"", "prod", "0b1f6c2e7a444d0c9e3552a8d1c7f903", "0b1f6c2e-7a44-4d0c-9e35-52a8d1c7f9zz"}) {
+    EXPECT_FALSE(ClusterId::Parse(text)) << text;
+  }
+}
+
+}  // namespace
+}  // namespace claimant

@@ -1,0 +1,1 @@
+claimant_library(providers SOURCES clouds.cc USES claimant_cloud)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "operator/cloud/provider.h"
+
+namespace claimant {
+
+// Every cloud that this build supports.
+const std::vector<cloud::Cloud>& Clouds();
+
+}  // namespace claimant
