@@ -1,0 +1,19 @@
+#include "e2e/sandbox/clouds.h"
+
+#include <vector>
+
+namespace claimant::sandbox {
+
+Result<CloudType> FindCloudType(std::string_view name) {
+  const std::vector<CloudType> types = {
+      // One line for each cloud.
+  };
+  std::vector<std::string> names;
+  for (const CloudType& type : types) {
+    if (type.name == name) return type;
+    names.emplace_back(type.name);
+  }
+  return NotFound(fmt::format("there is no simulated cloud {}; choose one of {}", Quote(name), Join(names)));
+}
+
+}  // namespace claimant::sandbox
