@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Checks format, clang-tidy, shell scripts and Python. With --fix, formats the C++ first.
+source scripts/lib/job.sh
+
+case $* in
+  '') format=(--dry-run --Werror) ;;
+  --fix) format=(-i) ;;
+  *) die 'usage: ./dev lint [--fix]' ;;
+esac
+need_packages build lint
+configure
+
+failed=()
+# check PATTERN... -- COMMAND... runs COMMAND on the matching files that Git tracks or would add.
+check() {
+  local patterns=() files=() file listed
+  while [[ $1 != -- ]]; do patterns+=("$1") && shift; done
+  shift
+  listed=$(git ls-files --cached --others --exclude-standard -- "${patterns[@]}")
+  while read -r file; do [[ ! -f $file ]] || files+=("$file"); done <<<"$listed"
+  say "${1##*/}: ${#files[@]} files"
+  "$@" "${files[@]}" || failed+=("${1##*/}")
+}
+
+check '*.cc' '*.h' -- clang-format-22 "${format[@]}"
+check '*.sh' dev .ci/run -- shellcheck --external-sources
+check '*.py' -- flake8
+check '*.py' -- mypy
+check '*.cc' -- scripts/lib/tidy.py --build build --memory "$CACHE_DIR/tidy" --jobs "$JOBS"
+
+if ((${#failed[@]} > 0)); then
+  say "failed: ${failed[*]}"
+  exit 1
+fi
+say 'lint passed'
