@@ -88,6 +88,8 @@ struct Scope {
   // The rest, by the names that users know: "region", "router", "resourceGroup". A key may be added later, but
   // changing or dropping one is a change of scope.
   StringMap places;
+  // Where the cloud shows no project ID: a few things that exist in this project only. One in common is enough.
+  std::vector<std::string> landmarks;
 
   bool operator==(const Scope&) const = default;
 };

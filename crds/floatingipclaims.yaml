@@ -1,0 +1,138 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: floatingipclaims.claimant.dev
+spec:
+  group: claimant.dev
+  scope: Namespaced
+  names:
+    kind: FloatingIPClaim
+    listKind: FloatingIPClaimList
+    plural: floatingipclaims
+    singular: floatingipclaim
+    shortNames: [fipc]
+    categories: [claimant]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Address, type: string, jsonPath: '.status.address'}
+        - {name: Account, type: string, jsonPath: '.spec.accountName', priority: 1}
+        - {name: ID, type: string, jsonPath: '.status.id', priority: 1}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
+        - {name: Age, type: date, jsonPath: '.metadata.creationTimestamp'}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A public IP address that belongs to this cluster: a floating IP on OpenStack and Hetzner Cloud, a public
+            IP on Azure.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: The address that is wanted.
+              type: object
+              x-kubernetes-validations:
+                - rule: has(self.address) == has(oldSelf.address) && (!has(self.address) || self.address == oldSelf.address)
+                  message: cannot be changed. Make a new object, and delete this one.
+                  fieldPath: .address
+                - rule: has(self.openstack) == has(oldSelf.openstack) && (!has(self.openstack) || self.openstack == oldSelf.openstack)
+                  message: cannot be changed. Make a new object, and delete this one.
+                  fieldPath: .openstack
+                - rule: has(self.hetzner) == has(oldSelf.hetzner) && (!has(self.hetzner) || self.hetzner == oldSelf.hetzner)
+                  message: cannot be changed. Make a new object, and delete this one.
+                  fieldPath: .hetzner
+              properties:
+                accountName:
+                  description: The CloudAccount to use. Immutable.
+                  type: string
+                  default: default
+                  minLength: 1
+                  maxLength: 253
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed. Make a new object, and delete this one.
+                reclaimPolicy:
+                  description: >-
+                    What happens to the address when this claim is deleted. Retain leaves it in the cloud, where
+                    a later claim of the same name gets it back. Unset means Delete. It can be changed while the
+                    claim is terminating.
+                  type: string
+                  enum: [Delete, Retain]
+                family:
+                  description: The IP family. Immutable.
+                  type: string
+                  enum: [IPv4, IPv6]
+                  default: IPv4
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed. Make a new object, and delete this one.
+                address:
+                  description: >-
+                    Asks the cloud for this particular free address, where its policy allows that. Immutable.
+                  type: string
+                  maxLength: 45
+                openstack:
+                  description: Overrides the account's placement on OpenStack. Immutable.
+                  type: object
+                  properties:
+                    floatingNetwork:
+                      description: Name or ID of the external network to take the address from.
+                      type: string
+                      maxLength: 1024
+                hetzner:
+                  description: Overrides the account's placement on Hetzner Cloud. Immutable.
+                  type: object
+                  properties:
+                    location:
+                      description: The address's home location, such as fsn1.
+                      type: string
+                      maxLength: 1024
+            status:
+              description: >-
+                What the cloud holds. It is a cache: erased, it is filled again from the marks in the cloud.
+              type: object
+              properties:
+                address:
+                  description: The address.
+                  type: string
+                attachedTo:
+                  description: The cloud's ID of the port, server or load balancer that the address leads to.
+                  type: string
+                id:
+                  description: The cloud's ID of the resource that carries this claim's mark.
+                  type: string
+                cloudName:
+                  description: That resource's name in the cloud, where it has one.
+                  type: string
+                pendingCreate:
+                  description: Set before a create is sent, and until its outcome is known.
+                  type: string
+                  format: date-time
+                observedGeneration:
+                  description: The generation of the spec that this status describes.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: Ready, and Stalled, which is true when nothing will change until a person acts.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: {type: string, description: Ready or Stalled.}
+                      status: {type: string, enum: ["True", "False", Unknown], description: Whether the condition holds.}
+                      reason: {type: string, description: "Why, in one word."}
+                      message: {type: string, description: "What is wrong, and what to do."}
+                      lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}
+                      observedGeneration: {type: integer, format: int64, description: The generation that it describes.}

@@ -1,0 +1,260 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: loadbalancerclaims.claimant.dev
+spec:
+  group: claimant.dev
+  scope: Namespaced
+  names:
+    kind: LoadBalancerClaim
+    listKind: LoadBalancerClaimList
+    plural: loadbalancerclaims
+    singular: loadbalancerclaim
+    shortNames: [lbc]
+    categories: [claimant]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Address, type: string, jsonPath: '.status.address'}
+        - {name: Scope, type: string, jsonPath: '.spec.scope', priority: 1}
+        - {name: Account, type: string, jsonPath: '.spec.accountName', priority: 1}
+        - {name: ID, type: string, jsonPath: '.status.id', priority: 1}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
+        - {name: Age, type: date, jsonPath: '.metadata.creationTimestamp'}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A layer 4 load balancer that belongs to this cluster. Its listeners and members change in place.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: The load balancer that is wanted.
+              type: object
+              required: [listeners, members]
+              x-kubernetes-validations:
+                - rule: self.scope == 'External' || !has(self.floatingIPClaimNames) || size(self.floatingIPClaimNames) == 0
+                  message: an Internal balancer has no floating IP. Remove this, or spec.scope.
+                  fieldPath: .floatingIPClaimNames
+                - rule: has(self.openstack) == has(oldSelf.openstack) && (!has(self.openstack) || self.openstack == oldSelf.openstack)
+                  message: cannot be changed. Make a new object, and delete this one.
+                  fieldPath: .openstack
+                - rule: has(self.hetzner) == has(oldSelf.hetzner) && (!has(self.hetzner) || self.hetzner == oldSelf.hetzner)
+                  message: cannot be changed. Make a new object, and delete this one.
+                  fieldPath: .hetzner
+                - rule: has(self.azure) == has(oldSelf.azure) && (!has(self.azure) || self.azure == oldSelf.azure)
+                  message: cannot be changed. Make a new object, and delete this one.
+                  fieldPath: .azure
+              properties:
+                accountName:
+                  description: The CloudAccount to use. Immutable.
+                  type: string
+                  default: default
+                  minLength: 1
+                  maxLength: 253
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed. Make a new object, and delete this one.
+                reclaimPolicy:
+                  description: >-
+                    What happens to the load balancer when this claim is deleted. Retain leaves it in the cloud,
+                    where a later claim of the same name gets it back. Unset means Delete. It can be changed
+                    while the claim is terminating.
+                  type: string
+                  enum: [Delete, Retain]
+                scope:
+                  description: External has a public address; Internal has only one in its subnet. Immutable.
+                  type: string
+                  enum: [External, Internal]
+                  default: External
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed. Make a new object, and delete this one.
+                listeners:
+                  description: The ports that it serves.
+                  type: array
+                  minItems: 1
+                  maxItems: 100
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [port, protocol]
+                  items:
+                    description: One port.
+                    type: object
+                    required: [port]
+                    x-kubernetes-validations:
+                      - rule: self.protocol == 'TCP' || !has(self.proxyProtocol) || !self.proxyProtocol
+                        message: works only with protocol TCP. Remove it, or change the protocol.
+                        fieldPath: .proxyProtocol
+                    properties:
+                      name:
+                        description: A name for people, unique in this claim.
+                        type: string
+                        maxLength: 63
+                        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                      port:
+                        description: The port that clients connect to.
+                        type: integer
+                        minimum: 1
+                        maximum: 65535
+                      protocol:
+                        description: The transport protocol.
+                        type: string
+                        enum: [TCP, UDP, SCTP]
+                        default: TCP
+                      targetPort:
+                        description: The port on the members. Unset means the same as port.
+                        type: integer
+                        minimum: 1
+                        maximum: 65535
+                      proxyProtocol:
+                        description: Tells members the client's address by the PROXY protocol. TCP only.
+                        type: boolean
+                      healthCheck:
+                        description: >-
+                          Takes failing members out of rotation. Unset means no check, where the cloud allows that.
+                        type: object
+                        x-kubernetes-validations:
+                          - rule: self.timeoutSeconds <= self.intervalSeconds
+                            message: must not exceed intervalSeconds.
+                            fieldPath: .timeoutSeconds
+                        properties:
+                          httpPath:
+                            description: Asks for this path over HTTP. Unset means a plain connection.
+                            type: string
+                            maxLength: 255
+                            pattern: '^/[!-~]*$'
+                          port:
+                            description: The members' port to check. Unset means targetPort.
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                          intervalSeconds:
+                            description: The time between checks.
+                            type: integer
+                            minimum: 5
+                            maximum: 60
+                            default: 10
+                          timeoutSeconds:
+                            description: How long a check may take.
+                            type: integer
+                            minimum: 1
+                            maximum: 60
+                            default: 5
+                          failureThreshold:
+                            description: How many failures in a row take a member out.
+                            type: integer
+                            minimum: 1
+                            maximum: 5
+                            default: 3
+                members:
+                  description: The machines that receive the traffic.
+                  type: object
+                  required: [addresses]
+                  properties:
+                    addresses:
+                      description: Their private IP addresses. May be empty.
+                      type: array
+                      maxItems: 1000
+                      x-kubernetes-list-type: set
+                      items: {type: string, maxLength: 45}
+                floatingIPClaimNames:
+                  description: >-
+                    FloatingIPClaims in this namespace whose addresses it serves. With none, an External
+                    balancer gets an address that lives and goes with it.
+                  type: array
+                  maxItems: 8
+                  x-kubernetes-list-type: set
+                  items: {type: string, maxLength: 253}
+                openstack:
+                  description: Overrides the account's placement on OpenStack. Immutable.
+                  type: object
+                  properties:
+                    network:
+                      description: Name or ID of the balancer's network. Alone, it must have exactly one subnet.
+                      type: string
+                      maxLength: 1024
+                    subnet:
+                      description: Name or ID of the subnet for the balancer's own address.
+                      type: string
+                      maxLength: 1024
+                    memberSubnet:
+                      description: Name or ID of the members' subnet, if it is another.
+                      type: string
+                      maxLength: 1024
+                    floatingNetwork:
+                      description: Name or ID of the external network for the generated address.
+                      type: string
+                      maxLength: 1024
+                hetzner:
+                  description: Overrides the account's placement on Hetzner Cloud. Immutable.
+                  type: object
+                  properties:
+                    location:
+                      description: The balancer's location, such as fsn1.
+                      type: string
+                      maxLength: 1024
+                    loadBalancerType:
+                      description: The balancer's type, such as lb11.
+                      type: string
+                      maxLength: 1024
+                azure:
+                  description: Overrides the account's placement on Azure. Immutable.
+                  type: object
+                  properties:
+                    subnet:
+                      description: Name or ID of the subnet for an Internal balancer's address.
+                      type: string
+                      maxLength: 1024
+            status:
+              description: >-
+                What the cloud holds. It is a cache: erased, it is filled again from the marks in the cloud.
+              type: object
+              properties:
+                address:
+                  description: The first of addresses.
+                  type: string
+                addresses:
+                  description: The addresses that clients use.
+                  type: array
+                  items: {type: string}
+                internalAddress:
+                  description: The balancer's address in its subnet.
+                  type: string
+                id:
+                  description: The cloud's ID of the resource that carries this claim's mark.
+                  type: string
+                cloudName:
+                  description: That resource's name in the cloud, where it has one.
+                  type: string
+                pendingCreate:
+                  description: Set before a create is sent, and until its outcome is known.
+                  type: string
+                  format: date-time
+                observedGeneration:
+                  description: The generation of the spec that this status describes.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: Ready, and Stalled, which is true when nothing will change until a person acts.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: {type: string, description: Ready or Stalled.}
+                      status: {type: string, enum: ["True", "False", Unknown], description: Whether the condition holds.}
+                      reason: {type: string, description: "Why, in one word."}
+                      message: {type: string, description: "What is wrong, and what to do."}
+                      lastTransitionTime: {type: string, format: date-time, description: When the status last changed.}
+                      observedGeneration: {type: integer, format: int64, description: The generation that it describes.}

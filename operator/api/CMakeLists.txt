@@ -1,0 +1,3 @@
+claimant_library(api
+  SOURCES account.cc admission.cc claim.cc cluster.cc metadata.cc provider_block.cc readiness.cc rules.cc selector.cc
+  USES claimant_cloud)

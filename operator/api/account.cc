@@ -1,0 +1,157 @@
+#include "operator/api/account.h"
+
+#include <algorithm>
+
+namespace claimant::api {
+namespace {
+
+constexpr PerKind<int64_t> kDefaultLimits{{10, 100, 10}};
+constexpr int64_t kLargestLimit = 1'000'000;
+constexpr int64_t kMostRequestsPerSecond = 10'000;
+constexpr size_t kMaxCredentialsBytes = 1U << 20U;  // As much as a Secret holds.
+
+void ParseLimits(const Fields& limits, Account& account) {
+  limits.RefuseOthers({"floatingIPs", "loadBalancers", "routes", "perNamespace", "requestsPerSecond"});
+  limits["perNamespace"].RefuseOthers({"floatingIPs", "loadBalancers"});
+  for (const Kind kind : kKinds) {
+    account.limits[kind] = limits[NamesOf(kind).field].IntOr(kDefaultLimits[kind], 0, kLargestLimit);
+    const Fields each = limits["perNamespace"][NamesOf(kind).field];
+    if (each.present()) account.namespace_limits[kind] = each.Int(0, kLargestLimit);
+  }
+  account.requests_per_second =
+      static_cast<int>(limits["requestsPerSecond"].IntOr(account.requests_per_second, 1, kMostRequestsPerSecond));
+}
+
+Duration ParseSyncInterval(const Fields& field) {
+  const auto interval = ParseDuration(field.String());
+  if (interval && *interval >= 1s && *interval <= 24h) return *interval;
+  field.Fail(Quote(field.json().Text()) + " is not a duration from 1s to 24h. Write it like 90s or 5m.");
+  return 60s;
+}
+
+AccountStatus ParseStatus(const Json& json) {
+  AccountStatus status{.cluster_id = json["clusterID"].Text(),
+                       .provider = json["provider"].Text(),
+                       .observed_generation = json["observedGeneration"].AsInt().value_or(0),
+                       .readiness = Readiness::Parse(json["conditions"])};
+  if (json.Has("scope")) status.scope.emplace();
+  for (const auto& [key, value] : json["scope"].Members()) {
+    (key == "project" ? status.scope->project : status.scope->places[key]) = value.Text();
+  }
+  for (const Json& landmark : json["scopeLandmarks"].Items()) {
+    if (status.scope) status.scope->landmarks.push_back(landmark.Text());
+  }
+  if (json.Has("usage")) {
+    status.usage.emplace();
+    for (const Kind kind : kKinds) {
+      const auto count = [&](std::string_view key) {
+        return json["usage"][NamesOf(kind).field][key].AsInt().value_or(0);
+      };
+      (*status.usage)[kind] = {count("used"), count("orphans"), count("retained"), count("limit")};
+    }
+  }
+  for (const Json& orphan : json["orphans"].Items()) {
+    status.orphans.push_back({orphan["kind"].Text(), orphan["id"].Text(), orphan["claim"].Text(),
+                              orphan["address"].Text(), orphan["retained"].AsBool().value_or(false)});
+  }
+  for (const Json& id : json["prefixSharedWith"].Items()) status.prefix_shared_with.push_back(id.Text());
+  return status;
+}
+
+Result<std::string> ChooseKey(const Account& account, const StringMap& secret) {
+  const auto& conventional = account.provider.cloud->credential_keys;
+  std::vector<std::string> keys;
+  std::vector<std::string> fitting;
+  for (const auto& [key, content] : secret) {
+    keys.push_back(key);
+    if (account.secret_key.empty() ? std::ranges::count(conventional, key) > 0 : key == account.secret_key) {
+      fitting.push_back(key);
+    }
+  }
+  if (fitting.size() == 1) return fitting.front();
+  if (fitting.size() > 1) {
+    return Ambiguous(fmt::format("it has {}. Choose one with spec.credentials.key.", Join(fitting, " and ")));
+  }
+  if (account.secret_key.empty() && keys.size() - secret.count("ca.crt") == 1) {
+    return keys.front() == "ca.crt" ? keys.back() : keys.front();
+  }
+  return Invalid(fmt::format(
+      "it has no key {}, only [{}]. Add that key, or name one of these in spec.credentials.key.",
+      account.secret_key.empty() ? Join({conventional.begin(), conventional.end()}, " or ") : Quote(account.secret_key),
+      Join(keys)));
+}
+
+}  // namespace
+
+Json AccountStatus::ToJson() const {
+  Json json =
+      Json::Object({{"clusterID", cluster_id}, {"provider", provider}, {"observedGeneration", observed_generation}});
+  if (scope) json.Set("scope", scope->places);
+  if (scope && !scope->project.empty()) json.At("scope").Set("project", scope->project);
+  if (scope && !scope->landmarks.empty()) json.Set("scopeLandmarks", scope->landmarks);
+  for (const Kind kind : kKinds) {
+    if (!usage) break;
+    const auto& [used, orphaned, retained, limit] = (*usage)[kind];
+    json.At("usage").Set(
+        NamesOf(kind).field,
+        Json::Object({{"used", used}, {"limit", limit}, {"orphans", orphaned}, {"retained", retained}}));
+  }
+  for (const Orphan& orphan : orphans) {
+    json.At("orphans").Append(Json::Object({{"kind", orphan.kind},
+                                            {"id", orphan.id},
+                                            {"claim", orphan.claim},
+                                            {"address", orphan.address},
+                                            {"retained", orphan.retained}}));
+  }
+  if (!prefix_shared_with.empty()) json.Set("prefixSharedWith", prefix_shared_with);
+  if (readiness) json.Set("conditions", readiness->ToConditions(observed_generation));
+  return json;
+}
+
+Account Account::Parse(const Json& object, std::span<const cloud::Cloud> clouds) {
+  Account account{.name = object["metadata"]["name"].Text(),
+                  .meta = Metadata::Parse(object),
+                  .status = ParseStatus(object["status"])};
+  const Fields spec = Fields(object, account.faults)["spec"];
+
+  account.prefix = spec["clusterPrefix"].String();
+  if (!IsDnsLabel(account.prefix) || account.prefix.size() > IdentityParts::kMaxPrefixLength) {
+    spec["clusterPrefix"].Fail("must be 1 to 20 lower-case letters, digits and inner hyphens, like prod-eu.");
+  }
+  const Fields credentials = spec["credentials"];
+  credentials.RefuseOthers({"secretName", "key"});
+  account.secret_name = credentials["secretName"].String();
+  account.secret_key = credentials["key"].StringOr();
+  if (!IsDnsSubdomain(account.secret_name)) {
+    credentials["secretName"].Fail("must be the name of a Secret in the operator's namespace.");
+  }
+
+  account.provider = ProviderBlock::Parse(spec, std::nullopt, clouds,
+                                          {"clusterPrefix", "credentials", "limits", "allow", "syncInterval", "mode"});
+  const cloud::Cloud defaults = account.provider.cloud ? *account.provider.cloud : cloud::Cloud();
+  account.requests_per_second = defaults.default_requests_per_second;
+  account.sync_interval =
+      spec["syncInterval"].present() ? ParseSyncInterval(spec["syncInterval"]) : defaults.default_sync_interval;
+  ParseLimits(spec["limits"], account);
+  spec["allow"].RefuseOthers({"claims"});
+  account.allow_claims = Selector::Parse(spec["allow"]["claims"]);
+  account.observe = spec["mode"].OneOf(std::array<std::string_view, 2>{"Manage", "Observe"}) == 1;
+
+  if (account.provider.cloud == nullptr) {
+    std::vector<std::string> blocks;
+    for (const cloud::Cloud& cloud : clouds) blocks.push_back(fmt::format("`{}: {{}}`", cloud.schema.name));
+    spec.Fail("names no cloud. Add one of " + Join(blocks) + ".");
+  }
+  return account;
+}
+
+Result<std::shared_ptr<const cloud::Settings>> Account::Configure(const StringMap& secret) const {
+  TRY(faults.AsStatus());
+  const std::string key = TRY(ChooseKey(*this, secret));
+  const std::string& content = secret.at(key);
+  if (content.size() > kMaxCredentialsBytes)
+    return Invalid(key + " is larger than 1 MiB, so it is not a credentials file.");
+  return provider.cloud->configure({key, NormalizeText(content), secret}, provider.fields);
+}
+
+}  // namespace claimant::api

@@ -1,0 +1,84 @@
+// CloudAccount, typed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operator/api/metadata.h"
+#include "operator/api/provider_block.h"
+#include "operator/api/readiness.h"
+#include "operator/api/selector.h"
+
+namespace claimant::api {
+
+inline constexpr std::string_view kAccountKind = "CloudAccount";
+inline constexpr std::string_view kAccountPlural = "cloudaccounts";
+
+struct Usage {
+  int64_t used = 0;  // All that carries our mark, the next two included.
+  int64_t orphans = 0;
+  int64_t retained = 0;  // Left behind on purpose.
+  int64_t limit = 0;
+
+  bool operator==(const Usage&) const = default;
+};
+
+// A resource with our mark and no claim.
+struct Orphan {
+  std::string kind;
+  std::string id;
+  std::string claim;  // Where the mark had room for it.
+  std::string address;
+  bool retained = false;
+
+  bool operator==(const Orphan&) const = default;
+};
+
+struct AccountStatus {
+  static constexpr size_t kMaxOrphansListed = 50;
+
+  std::string cluster_id;
+  std::string provider;
+  std::optional<Scope> scope;
+  // Nothing until the cloud has been read.
+  std::optional<PerKind<Usage>> usage;
+  std::vector<Orphan> orphans;
+  // Other clusters that own resources under this account's prefix.
+  std::vector<std::string> prefix_shared_with;
+  int64_t observed_generation = 0;
+  std::optional<Readiness> readiness;
+
+  Json ToJson() const;
+  bool operator==(const AccountStatus&) const = default;
+};
+
+struct Account {
+  std::string name;
+  Metadata meta;
+
+  std::string prefix;
+  std::string secret_name;
+  std::string secret_key;
+  ProviderBlock provider;
+  PerKind<int64_t> limits;
+  PerKind<std::optional<int64_t>> namespace_limits;
+  int requests_per_second = 0;
+  Selector allow_claims;
+  Duration sync_interval{};
+  bool observe = false;
+  // What is wrong with the spec on its face. Without any, `provider.cloud` is set.
+  Faults faults;
+
+  AccountStatus status;
+
+  // Never fails. `clouds` must outlive the account.
+  static Account Parse(const Json& object, std::span<const cloud::Cloud> clouds);
+
+  // Picks the credentials out of the Secret's files and has the provider read them.
+  Result<std::shared_ptr<const cloud::Settings>> Configure(const StringMap& secret) const;
+};
+
+}  // namespace claimant::api

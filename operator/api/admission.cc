@@ -1,0 +1,120 @@
+#include "operator/api/admission.h"
+
+#include <algorithm>
+
+#include "operator/api/rules.h"
+
+namespace claimant::api {
+namespace {
+
+void Append(const std::vector<Fault>& more, std::vector<Fault>& faults) {
+  faults.insert(faults.end(), more.begin(), more.end());
+}
+
+Verdict JudgeAccount(const Account& account, const Cluster& cluster) {
+  Verdict verdict{.faults = account.faults.all()};
+  for (const Account* other : PrefixContenders(account, cluster)) {
+    verdict.faults.push_back(DescribeConflict(account, *other));
+  }
+  if (!account.faults.empty()) return verdict;
+
+  const Cluster::Settings settings = cluster.Configure(account);
+  if (settings) {
+    for (const std::string& warning : (*settings)->capabilities().warnings) {
+      verdict.warnings.push_back({"spec.credentials", warning});
+    }
+  } else {
+    // The Secret may be put right afterwards; a choice among what it holds is the account's to make.
+    const Error& error = settings.error();
+    (error.kind == ErrorKind::kAmbiguous ? verdict.faults : verdict.warnings)
+        .push_back({"spec.credentials", error.message, error.kind});
+  }
+  return verdict;
+}
+
+void JudgeUseOfAccount(const Claim& claim, const Cluster& cluster, Verdict& verdict) {
+  const auto* account = cluster.FindAccount(claim.account);
+  if (account == nullptr) {
+    verdict.warnings.push_back(
+        {"spec.accountName", "CloudAccount " + Quote(claim.account) + " does not exist yet. The claim waits for it."});
+    return;
+  }
+  if (const auto refusal = CheckAllowed(claim, account->spec, cluster)) {
+    // A namespace made a moment ago may not have reached the cache.
+    (cluster.FindNamespace(claim.name.ns) ? verdict.faults : verdict.warnings).push_back(*refusal);
+  }
+  if (account->settings) {
+    Append(CheckAgainstAccount(claim, account->spec, (*account->settings)->capabilities(), cluster).all(),
+           verdict.faults);
+  } else {
+    verdict.warnings.push_back({"spec.accountName", fmt::format("CloudAccount {} has no usable credentials yet. The "
+                                                                "claim waits for them.",
+                                                                Quote(claim.account))});
+  }
+}
+
+Verdict JudgeClaim(const Claim& claim, const Cluster& cluster) {
+  Verdict verdict{.faults = claim.faults.all()};
+  const auto& parent = claim.meta.controller;
+  const bool generated = parent && GeneratedAddressOf({Kind::kLoadBalancer, claim.name.ns, parent->name}) == claim.name;
+  if (claim.name.name.ends_with(kReservedSuffix) && !generated) {
+    verdict.faults.push_back({"metadata.name", fmt::format("names that end in \"{}\" are for claims that Claimant "
+                                                           "generates. Choose another.",
+                                                           kReservedSuffix)});
+  }
+  JudgeUseOfAccount(claim, cluster, verdict);
+
+  for (const Claim* other : cluster.Contenders(claim)) {
+    // One that is on its way out only has to be waited for.
+    (other->meta.deleted ? verdict.warnings : verdict.faults).push_back(DescribeConflict(claim, *other));
+  }
+  for (const std::string& name : claim.floating_ip_claims) {
+    if (cluster.FindClaim({Kind::kFloatingIp, claim.name.ns, name}) != nullptr) continue;
+    verdict.warnings.push_back({"spec.floatingIPClaimNames",
+                                "FloatingIPClaim " + Quote(name) + " does not exist yet. The balancer waits for it."});
+  }
+  return verdict;
+}
+
+Verdict Judge(const Json& object, const Cluster& cluster, std::span<const cloud::Cloud> clouds) {
+  const std::string& kind = object["kind"].Text();
+  if (kind == kAccountKind) return JudgeAccount(Account::Parse(object, clouds), cluster);
+  if (const auto claim_kind = ParseKind(kind)) return JudgeClaim(Claim::Parse(*claim_kind, object, clouds), cluster);
+  return {
+      .faults = {{"kind", Quote(kind) + " is not CloudAccount, FloatingIPClaim, RouteClaim or LoadBalancerClaim."}}};
+}
+
+// A change to one of these would need a new resource, or would hand the old one to another owner.
+std::vector<Fault> CheckImmutable(const Json& object, const Json& old, std::span<const cloud::Cloud> clouds) {
+  const bool is_account = object["kind"].Text() == kAccountKind;
+  std::vector<Fault> faults;
+  const auto refuse = [&](std::string_view field) {
+    faults.push_back({fmt::format("spec.{}", field), "cannot be changed. Make a new object, and delete this one."});
+  };
+  for (const std::string_view field : {"clusterPrefix", "accountName", "family", "address", "destination", "scope"}) {
+    if (object["spec"][field] != old["spec"][field]) refuse(field);
+  }
+  for (const cloud::Cloud& cloud : clouds) {
+    const Json& now = object["spec"][cloud.schema.name];
+    const Json& before = old["spec"][cloud.schema.name];
+    if (is_account ? now.IsNull() != before.IsNull() : now != before) refuse(cloud.schema.name);
+  }
+  return faults;
+}
+
+}  // namespace
+
+Verdict Admit(const Json& object, const Json& old, const Cluster& cluster, std::span<const cloud::Cloud> clouds) {
+  if (old.IsNull()) return Judge(object, cluster, clouds);
+  if (object["spec"] == old["spec"]) return {};
+
+  Verdict judged = Judge(object, cluster, clouds);
+  const std::vector<Fault> before = Judge(old, cluster, clouds).faults;
+  Verdict verdict{CheckImmutable(object, old, clouds), std::move(judged.warnings)};
+  for (const Fault& fault : judged.faults) {
+    (std::ranges::count(before, fault) > 0 ? verdict.warnings : verdict.faults).push_back(fault);
+  }
+  return verdict;
+}
+
+}  // namespace claimant::api

@@ -1,0 +1,24 @@
+// Whether an object may be stored. It serves the webhook and `claimant check`, and asks no cloud.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operator/api/cluster.h"
+
+namespace claimant::api {
+
+struct Verdict {
+  std::vector<Fault> faults;  // Any one refuses the object.
+  std::vector<Fault> warnings;
+
+  bool allowed() const { return faults.empty(); }
+};
+
+// `object` is of one of our four kinds; `old` is null unless it is an update. What is merely missing, such as the
+// account or its Secret, is a warning, so that the order of applying does not matter. An update is refused only for
+// faults that it brings in, so a finalizer can always be removed and a policy always changed.
+Verdict Admit(const Json& object, const Json& old, const Cluster& cluster, std::span<const cloud::Cloud> clouds);
+
+}  // namespace claimant::api

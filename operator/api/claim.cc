@@ -1,0 +1,237 @@
+#include "operator/api/claim.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "operator/api/provider_block.h"
+#include "operator/base/digest.h"
+
+namespace claimant::api {
+namespace {
+
+// The CRDs state the same bounds.
+constexpr size_t kMaxListeners = 100;
+constexpr size_t kMaxMembers = 1000;
+constexpr size_t kMaxAddressClaims = 8;
+constexpr size_t kMaxPathLength = 255;
+
+using Words = std::array<std::string_view, 2>;
+
+int Port(const Fields& field) { return static_cast<int>(field.Int(1, 65535)); }
+
+std::vector<Fields> AtMost(size_t limit, const Fields& list, std::vector<Fields> items) {
+  if (items.size() <= limit) return items;
+  list.Fail(fmt::format("has {} items; the most is {}.", items.size(), limit));
+  return {};
+}
+
+std::optional<IpAddress> RoutableAddress(const Fields& field) {
+  const auto address = field.Parsed(IpAddress::Parse);
+  if (address && !address->IsRoutable()) {
+    field.Fail(address->ToString() +
+               " is a loopback, link-local, multicast or unspecified address. Give a machine's own.");
+  }
+  return address;
+}
+
+DesiredFloatingIp ParseFloatingIp(const Fields& spec) {
+  DesiredFloatingIp ip{.family = static_cast<IpFamily>(spec["family"].OneOf(Words{"IPv4", "IPv6"}))};
+  if (spec["address"].present()) ip.address = RoutableAddress(spec["address"]);
+  if (ip.address && ip.address->family() != ip.family) {
+    spec["address"].Fail("is not of the family in spec.family, which is IPv4 by default. Change one of them.");
+  }
+  return ip;
+}
+
+DesiredRoute ParseRoute(const Fields& spec) {
+  spec["nextHop"].RefuseOthers({"address"});
+  const Fields hop_field = spec["nextHop"]["address"];
+  const auto destination = spec["destination"].Parsed(Cidr::Parse);
+  const auto hop = RoutableAddress(hop_field);
+  if (destination && hop && destination->family() != hop->family()) {
+    hop_field.Fail("is not of the same IP family as spec.destination. Change one of them.");
+  }
+  return {destination.value_or(Cidr()), hop.value_or(IpAddress())};
+}
+
+HealthCheck ParseHealthCheck(const Fields& fields, const Listener& listener) {
+  fields.RefuseOthers({"httpPath", "port", "intervalSeconds", "timeoutSeconds", "failureThreshold"});
+  HealthCheck check{.http_path = fields["httpPath"].StringOr(),
+                    .port = fields["port"].present() ? Port(fields["port"]) : listener.target_port};
+  check.interval_seconds = static_cast<int>(fields["intervalSeconds"].IntOr(check.interval_seconds, 5, 60));
+  check.timeout_seconds = static_cast<int>(fields["timeoutSeconds"].IntOr(check.timeout_seconds, 1, 60));
+  check.failure_threshold = static_cast<int>(fields["failureThreshold"].IntOr(check.failure_threshold, 1, 5));
+
+  if (check.timeout_seconds > check.interval_seconds) {
+    fields["timeoutSeconds"].Fail(fmt::format("must not exceed intervalSeconds, which is {}.", check.interval_seconds));
+  }
+  const bool plain = std::ranges::all_of(check.http_path, [](char c) { return c > ' ' && c < '\x7f'; });
+  if (fields["httpPath"].present() &&
+      (!check.http_path.starts_with('/') || !plain || check.http_path.size() > kMaxPathLength)) {
+    fields["httpPath"].Fail("must start with a slash and have at most 255 characters and no space, like /healthz.");
+  }
+  return check;
+}
+
+Listener ParseListener(const Fields& fields) {
+  fields.RefuseOthers({"name", "port", "protocol", "targetPort", "proxyProtocol", "healthCheck"});
+  Listener listener{.name = fields["name"].StringOr(),
+                    .protocol = static_cast<Protocol>(fields["protocol"].OneOf(kProtocolNames)),
+                    .port = Port(fields["port"]),
+                    .proxy_protocol = fields["proxyProtocol"].BoolOr(false)};
+  listener.target_port = fields["targetPort"].present() ? Port(fields["targetPort"]) : listener.port;
+  if (fields["healthCheck"].present()) listener.health_check = ParseHealthCheck(fields["healthCheck"], listener);
+
+  if (fields["name"].present() && !IsDnsLabel(listener.name)) {
+    fields["name"].Fail("must be at most 63 lower-case letters, digits and inner hyphens.");
+  }
+  if (listener.proxy_protocol && listener.protocol != Protocol::kTcp) {
+    fields["proxyProtocol"].Fail("works only with protocol TCP. Remove it, or change the protocol.");
+  }
+  return listener;
+}
+
+std::vector<Listener> ParseListeners(const Fields& list) {
+  std::vector<Listener> listeners;
+  for (const Fields& item : AtMost(kMaxListeners, list, list.Items())) {
+    Listener listener = ParseListener(item);
+    for (size_t i = 0; i < listeners.size(); ++i) {
+      if (listeners[i].port == listener.port && listeners[i].protocol == listener.protocol) {
+        item["port"].Fail(fmt::format("{} port {} is also that of {}[{}]. Keep one of them.", NameOf(listener.protocol),
+                                      listener.port, list.path(), i),
+                          ErrorKind::kAmbiguous);
+      }
+      if (!listener.name.empty() && listeners[i].name == listener.name) {
+        item["name"].Fail(fmt::format("is also the name of {}[{}]. Rename one.", list.path(), i),
+                          ErrorKind::kAmbiguous);
+      }
+    }
+    listeners.push_back(std::move(listener));
+  }
+  if (listeners.empty()) list.Fail("needs at least one listener.");
+  return listeners;
+}
+
+DesiredLoadBalancer ParseLoadBalancer(const Fields& spec) {
+  DesiredLoadBalancer balancer{.internal = spec["scope"].OneOf(Words{"External", "Internal"}) == 1,
+                               .listeners = ParseListeners(spec["listeners"])};
+  spec["members"].RefuseOthers({"addresses"});
+  const Fields list = spec["members"]["addresses"];
+  std::set<IpAddress> members;
+  for (const Fields& item : AtMost(kMaxMembers, list, list.Items())) {
+    const auto address = RoutableAddress(item);
+    if (address && !members.insert(*address).second) item.Fail(address->ToString() + " is listed twice. Remove one.");
+  }
+  balancer.members.assign(members.begin(), members.end());
+  return balancer;
+}
+
+std::vector<std::string> ParseAddressClaims(const Fields& list, bool internal) {
+  std::vector<std::string> names;
+  for (const Fields& item : AtMost(kMaxAddressClaims, list, list.ItemsOrNone())) {
+    std::string name = item.String();
+    if (!IsDnsSubdomain(name)) item.Fail(Quote(name) + " is not the name of a FloatingIPClaim in this namespace.");
+    if (name.ends_with(kReservedSuffix)) item.Fail("names a generated claim. Make a FloatingIPClaim of your own.");
+    if (std::ranges::count(names, name) > 0) item.Fail(Quote(name) + " is listed twice. Remove one.");
+    names.push_back(std::move(name));
+  }
+  if (internal && !names.empty()) list.Fail("an Internal balancer has no floating IP. Remove this, or spec.scope.");
+  return names;
+}
+
+ClaimStatus ParseStatus(const Json& json) {
+  ClaimStatus status{.id = json["id"].Text(),
+                     .cloud_name = json["cloudName"].Text(),
+                     .internal_address = json["internalAddress"].Text(),
+                     .attached_to = json["attachedTo"].Text(),
+                     .next_hop = json["nextHop"].Text(),
+                     .pending_create = ParseTime(json["pendingCreate"].Text()),
+                     .observed_generation = json["observedGeneration"].AsInt().value_or(0),
+                     .readiness = Readiness::Parse(json["conditions"])};
+  for (const Json& address : json["addresses"].Items()) status.addresses.push_back(address.Text());
+  if (status.addresses.empty() && json.Has("address")) status.addresses.push_back(json["address"].Text());
+  return status;
+}
+
+}  // namespace
+
+Json ClaimStatus::ToJson(Kind kind) const {
+  Json json = Json::Object({{"observedGeneration", observed_generation}});
+  const auto set = [&](std::string_view key, const std::string& value) {
+    if (!value.empty()) json.Set(key, value);
+  };
+  set("id", id);
+  set("cloudName", cloud_name);
+  set("internalAddress", internal_address);
+  set("attachedTo", attached_to);
+  set("nextHop", next_hop);
+  if (!addresses.empty()) json.Set("address", addresses.front());
+  if (!addresses.empty() && kind == Kind::kLoadBalancer) json.Set("addresses", addresses);
+  if (pending_create) json.Set("pendingCreate", FormatTime(*pending_create));
+  if (readiness) json.Set("conditions", readiness->ToConditions(observed_generation));
+  return json;
+}
+
+Claim Claim::Parse(Kind kind, const Json& object, std::span<const cloud::Cloud> clouds) {
+  const Json& metadata = object["metadata"];
+  Claim claim{.name = {kind, kind == Kind::kRoute ? "" : metadata["namespace"].Text(), metadata["name"].Text()},
+              .meta = Metadata::Parse(object),
+              .status = ParseStatus(object["status"])};
+
+  const Fields spec = Fields(object, claim.faults)["spec"];
+  claim.account = spec["accountName"].StringOr("default");
+  if (!IsDnsSubdomain(claim.account)) spec["accountName"].Fail("must be the name of a CloudAccount.");
+  claim.retain = spec["reclaimPolicy"].OneOf(Words{"Delete", "Retain"}) == 1;
+
+  std::vector<std::string_view> known{"accountName", "reclaimPolicy"};
+  switch (kind) {
+    case Kind::kFloatingIp:
+      known.insert(known.end(), {"family", "address"});
+      claim.desired.body = ParseFloatingIp(spec);
+      break;
+    case Kind::kRoute:
+      known.insert(known.end(), {"destination", "nextHop"});
+      claim.desired.body = ParseRoute(spec);
+      break;
+    case Kind::kLoadBalancer:
+      known.insert(known.end(), {"listeners", "members", "scope", "floatingIPClaimNames"});
+      claim.desired.body = ParseLoadBalancer(spec);
+      claim.floating_ip_claims =
+          ParseAddressClaims(spec["floatingIPClaimNames"], claim.desired.as<DesiredLoadBalancer>().internal);
+      break;
+  }
+  ProviderBlock block = ProviderBlock::Parse(spec, kind, clouds, std::move(known));
+  if (block.cloud != nullptr) claim.provider = block.cloud->schema.name;
+  claim.desired.placement = std::move(block.fields);
+  return claim;
+}
+
+std::vector<ClaimName> Claim::AddressClaims() const {
+  if (name.kind != Kind::kLoadBalancer || desired.as<DesiredLoadBalancer>().internal) return {};
+  if (floating_ip_claims.empty()) return {GeneratedAddressOf(name)};
+  std::vector<ClaimName> names;
+  names.reserve(floating_ip_claims.size());
+  for (const std::string& each : floating_ip_claims) names.push_back({Kind::kFloatingIp, name.ns, each});
+  return names;
+}
+
+bool Claim::OlderThan(const Claim& other) const {
+  return std::tie(meta.created, name) < std::tie(other.meta.created, other.name);
+}
+
+std::optional<Kind> ParseKind(std::string_view kind) {
+  for (const Kind each : kKinds) {
+    if (NamesOf(each).claim == kind) return each;
+  }
+  return std::nullopt;
+}
+
+ClaimName GeneratedAddressOf(const ClaimName& balancer) {
+  constexpr size_t kLongestKeptWhole = 200;
+  const std::string stem =
+      balancer.name.size() <= kLongestKeptWhole ? balancer.name + ".lb" : ShortHash(balancer.name, 32) + ".lb-hash";
+  return {Kind::kFloatingIp, balancer.ns, stem + std::string(kReservedSuffix)};
+}
+
+}  // namespace claimant::api

@@ -1,0 +1,162 @@
+#include "operator/api/cluster.h"
+
+#include <algorithm>
+
+#include "operator/api/rules.h"
+#include "operator/base/digest.h"
+
+namespace claimant::api {
+namespace {
+
+// What only one claim can have, as keys of the index.
+std::vector<std::string> WantsOf(const Claim& claim) {
+  std::vector<std::string> wants;
+  for (const ClaimName& address : claim.AddressClaims()) wants.push_back(address.ToString());
+  if (!claim.faults.empty()) return wants;
+
+  if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
+    wants.push_back(fmt::format("route {} {}", claim.account, route->destination.ToString()));
+  } else if (const auto* ip = std::get_if<DesiredFloatingIp>(&claim.desired.body); ip && ip->address) {
+    // Two external networks can hand out the same address.
+    wants.push_back(
+        fmt::format("address {} {} {}", claim.account, ip->address->ToString(), Json(claim.desired.placement).Dump()));
+  }
+  return wants;
+}
+
+template <typename Map, typename Key>
+const typename Map::mapped_type* Find(const Map& map, const Key& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+void Set(std::map<std::string, StringMap>& map, const std::string& key, std::optional<StringMap> value) {
+  map.erase(key);
+  if (value) map.emplace(key, *std::move(value));
+}
+
+}  // namespace
+
+void Cluster::PutClaim(Claim claim) {
+  const ClaimName name = claim.name;
+  EraseClaim(name);
+  by_account_[claim.account].insert(name);
+  for (const std::string& want : WantsOf(claim)) by_want_[want].insert(name);
+  claims_.emplace(name, std::move(claim));
+}
+
+void Cluster::EraseClaim(const ClaimName& name) {
+  const auto node = claims_.extract(name);
+  if (!node) return;
+  const auto unlist = [&](Index& index, const std::string& key) {
+    index[key].erase(node.key());
+    if (index[key].empty()) index.erase(key);
+  };
+  unlist(by_account_, node.mapped().account);
+  for (const std::string& want : WantsOf(node.mapped())) unlist(by_want_, want);
+}
+
+void Cluster::PutAccount(Account account) {
+  const std::string name = account.name;
+  const ConfiguredAccount* before = FindAccount(name);
+  const auto source = [](const Account& a) {
+    return std::tie(a.secret_name, a.secret_key, a.provider.cloud, a.provider.fields, a.faults);
+  };
+  Settings settings = before && source(before->spec) == source(account) ? before->settings : Configure(account);
+  accounts_.insert_or_assign(name, ConfiguredAccount{std::move(account), std::move(settings)});
+}
+
+void Cluster::SetSecret(const std::string& name, std::optional<StringMap> files) {
+  if (const StringMap* before = Find(secrets_, name); before && *before == files) return;
+  Set(secrets_, name, std::move(files));
+  for (auto& [account_name, account] : accounts_) {
+    if (account.spec.secret_name == name) account.settings = Configure(account.spec);
+  }
+}
+
+void Cluster::SetNamespace(const std::string& name, std::optional<StringMap> labels) {
+  Set(namespaces_, name, std::move(labels));
+}
+
+Cluster::Settings Cluster::Configure(const Account& account) const {
+  TRY(account.faults.AsStatus());
+  const std::string secret = fmt::format("Secret {}/{}", operator_namespace_, account.secret_name);
+  const StringMap* files = Find(secrets_, account.secret_name);
+  if (files == nullptr) {
+    return NotFound(fmt::format("{} does not exist. Create it: kubectl -n {} create secret generic {} --from-file={}",
+                                secret, operator_namespace_, account.secret_name,
+                                account.provider.cloud->credential_keys.front()));
+  }
+  Settings settings = account.Configure(*files);
+  if (settings) return settings;
+  Error error = settings.error().In(secret);
+  if (error.kind != ErrorKind::kAmbiguous) error.kind = ErrorKind::kInvalid;
+  return error;
+}
+
+const Claim* Cluster::FindClaim(const ClaimName& name) const { return Find(claims_, name); }
+const Cluster::ConfiguredAccount* Cluster::FindAccount(const std::string& name) const { return Find(accounts_, name); }
+const StringMap* Cluster::FindNamespace(const std::string& name) const { return Find(namespaces_, name); }
+
+const std::set<ClaimName>& Cluster::ClaimsOf(const std::string& account) const {
+  static const std::set<ClaimName> none;
+  const auto* names = Find(by_account_, account);
+  return names ? *names : none;
+}
+
+std::vector<std::string> Cluster::AccountsInUse() const {
+  std::vector<std::string> names;
+  names.reserve(by_account_.size());
+  for (const auto& [name, claims] : by_account_) names.push_back(name);
+  return names;
+}
+
+std::vector<const Claim*> Cluster::Wanting(const std::string& want) const {
+  std::vector<const Claim*> claims;
+  if (const auto* names = Find(by_want_, want)) {
+    for (const ClaimName& name : *names) claims.push_back(FindClaim(name));
+  }
+  return claims;
+}
+
+std::vector<const Claim*> Cluster::BalancersUsing(const ClaimName& address) const {
+  return Wanting(address.ToString());
+}
+
+std::vector<const Claim*> Cluster::Contenders(const Claim& claim) const {
+  std::vector<const Claim*> contenders;
+  const ConfiguredAccount* account = FindAccount(claim.account);
+  const bool nesting =
+      !account || !account->settings || (*account->settings)->capabilities().Has(Feature::kNestedRoutes);
+  if (claim.name.kind == Kind::kRoute && claim.faults.empty() && !nesting) {
+    // A scan, but clouds that refuse nested routes allow few.
+    const auto& names = ClaimsOf(claim.account);
+    for (auto it = names.lower_bound({Kind::kRoute}); it != names.end() && it->kind == Kind::kRoute; ++it) {
+      const Claim* other = FindClaim(*it);
+      if (other->faults.empty() && DestinationsClash(claim.desired.as<DesiredRoute>().destination,
+                                                     other->desired.as<DesiredRoute>().destination, nesting)) {
+        contenders.push_back(other);
+      }
+    }
+  } else {
+    for (const std::string& want : WantsOf(claim)) std::ranges::copy(Wanting(want), std::back_inserter(contenders));
+  }
+  std::erase_if(contenders,
+                [&](const Claim* other) { return other->name == claim.name || other->account != claim.account; });
+  return contenders;
+}
+
+StringMap FilesOfSecret(const Json& secret) {
+  StringMap files;
+  for (const auto& [key, value] : secret["data"].Members()) files[key] = DecodeBase64(value.Text()).value_or("");
+  for (const auto& [key, value] : secret["stringData"].Members()) files[key] = value.Text();
+  return files;
+}
+
+StringMap LabelsOf(const Json& object) {
+  StringMap labels;
+  for (const auto& [key, value] : object["metadata"]["labels"].Members()) labels[key] = value.Text();
+  return labels;
+}
+
+}  // namespace claimant::api

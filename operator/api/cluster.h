@@ -1,0 +1,72 @@
+// What Kubernetes holds, typed and indexed. The planner, admission and `claimant check` all read this one view.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/api/account.h"
+#include "operator/api/claim.h"
+
+namespace claimant::api {
+
+class Cluster {
+ public:
+  using Settings = Result<std::shared_ptr<const cloud::Settings>>;
+
+  struct ConfiguredAccount {
+    Account spec;
+    // The same object until the credentials or the provider block change. kNotFound if the Secret is missing.
+    Settings settings;
+  };
+
+  // Secrets are those of the operator's namespace.
+  explicit Cluster(std::string operator_namespace) : operator_namespace_(std::move(operator_namespace)) {}
+
+  void PutClaim(Claim claim);
+  void EraseClaim(const ClaimName& name);
+  void PutAccount(Account account);
+  void EraseAccount(const std::string& name) { accounts_.erase(name); }
+  // Nothing erases.
+  void SetSecret(const std::string& name, std::optional<StringMap> files);
+  void SetNamespace(const std::string& name, std::optional<StringMap> labels);
+
+  // Null if there is none. Pointers last until that object is next put or erased.
+  const Claim* FindClaim(const ClaimName& name) const;
+  const ConfiguredAccount* FindAccount(const std::string& name) const;
+  const StringMap* FindNamespace(const std::string& name) const;
+
+  const std::map<std::string, ConfiguredAccount>& accounts() const { return accounts_; }
+  // Those that name the account, whether or not it exists.
+  const std::set<ClaimName>& ClaimsOf(const std::string& account) const;
+  std::vector<std::string> AccountsInUse() const;
+
+  // The account's settings, from its Secret as it is now. `account` need not have been put.
+  Settings Configure(const Account& account) const;
+
+  // The balancers whose AddressClaims include this one.
+  std::vector<const Claim*> BalancersUsing(const ClaimName& address) const;
+  // The other claims that want the same destination, address or address claim. `claim` need not have been put.
+  std::vector<const Claim*> Contenders(const Claim& claim) const;
+
+ private:
+  using Index = std::map<std::string, std::set<ClaimName>>;
+
+  std::vector<const Claim*> Wanting(const std::string& want) const;
+
+  std::string operator_namespace_;
+  std::map<ClaimName, Claim> claims_;
+  std::map<std::string, ConfiguredAccount> accounts_;
+  std::map<std::string, StringMap> secrets_;
+  std::map<std::string, StringMap> namespaces_;
+  Index by_account_;
+  Index by_want_;
+};
+
+// The files of a Secret, from `data` and `stringData`.
+StringMap FilesOfSecret(const Json& secret);
+StringMap LabelsOf(const Json& object);
+
+}  // namespace claimant::api

@@ -1,0 +1,47 @@
+#include "operator/api/metadata.h"
+
+#include <algorithm>
+
+namespace claimant::api {
+namespace {
+
+bool IsWord(std::string_view word) {
+  return !word.empty() && word.front() != '-' && word.back() != '-' &&
+         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
+}
+
+}  // namespace
+
+Metadata Metadata::Parse(const Json& object) {
+  const Json& json = object["metadata"];
+  const Json& paused = json["annotations"][kPausedAnnotation];
+  Metadata meta{.uid = json["uid"].Text(),
+                .resource_version = json["resourceVersion"].Text(),
+                .generation = json["generation"].AsInt().value_or(0),
+                .created = ParseTime(json["creationTimestamp"].Text()).value_or(WallTime()),
+                .deleted = ParseTime(json["deletionTimestamp"].Text()),
+                .paused = !paused.IsNull() && !EqualsIgnoreCase(paused.Text(), "false")};
+  for (const Json& finalizer : json["finalizers"].Items()) meta.finalizers.push_back(finalizer.Text());
+  for (const Json& owner : json["ownerReferences"].Items()) {
+    if (owner["controller"].AsBool().value_or(false)) {
+      meta.controller = {owner["kind"].Text(), owner["name"].Text(), owner["uid"].Text()};
+    }
+  }
+  return meta;
+}
+
+bool Metadata::HasFinalizer() const { return std::ranges::find(finalizers, kFinalizer) != finalizers.end(); }
+
+bool Metadata::Precedes(const Metadata& other) const {
+  const auto mine = ParseInt(resource_version);
+  const auto theirs = ParseInt(other.resource_version);
+  return mine && theirs && *mine < *theirs;
+}
+
+bool IsDnsLabel(std::string_view name) { return name.size() <= 63 && IsWord(name); }
+
+bool IsDnsSubdomain(std::string_view name) {
+  return !name.empty() && name.size() <= 253 && std::ranges::all_of(Split(name, '.'), IsWord);
+}
+
+}  // namespace claimant::api

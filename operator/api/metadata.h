@@ -1,0 +1,45 @@
+// The part of Kubernetes object metadata that Claimant acts on.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/base/json.h"
+
+namespace claimant::api {
+
+inline constexpr std::string_view kGroup = "claimant.dev";
+inline constexpr std::string_view kVersion = "v1alpha1";
+inline constexpr std::string_view kApiVersion = "claimant.dev/v1alpha1";
+inline constexpr std::string_view kFinalizer = "claimant.dev/release";
+inline constexpr std::string_view kPausedAnnotation = "claimant.dev/paused";
+
+struct Metadata {
+  // The owner reference that is marked as the controller.
+  struct Controller {
+    std::string kind;
+    std::string name;
+    std::string uid;
+  };
+
+  std::string uid;
+  std::string resource_version;
+  int64_t generation = 0;
+  WallTime created{};
+  std::optional<WallTime> deleted;
+  std::vector<std::string> finalizers;
+  std::optional<Controller> controller;
+  bool paused = false;
+
+  static Metadata Parse(const Json& object);
+
+  bool HasFinalizer() const;
+  // Whether this is an earlier state than `other`. A watch can deliver one after a write has returned the later.
+  bool Precedes(const Metadata& other) const;
+};
+
+bool IsDnsLabel(std::string_view name);
+bool IsDnsSubdomain(std::string_view name);
+
+}  // namespace claimant::api

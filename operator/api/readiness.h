@@ -1,0 +1,57 @@
+// The conditions Ready and Stalled, which always share one reason.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "operator/base/json.h"
+
+namespace claimant::api {
+
+enum class Reason {
+  kReady,
+  kProvisioning,
+  kAccountNotReady,
+  kNotAllowed,
+  kInvalidSpec,
+  kAmbiguous,
+  kConflict,
+  kPrefixConflict,
+  kOwnedByOther,
+  kLimitReached,
+  kQuotaExceeded,
+  kContested,
+  kLost,
+  kCloudError,
+  kObserving,
+  // Of accounts only.
+  kCredentialsMissing,
+  kCredentialsInvalid,
+  kScopeChanged,
+};
+
+std::string_view NameOf(Reason reason);
+
+struct Readiness {
+  Reason reason = Reason::kProvisioning;
+  std::string message;
+  // It will not change until a person acts.
+  bool stalled = false;
+  // When each condition last changed its status.
+  WallTime ready_since{};
+  WallTime stalled_since{};
+
+  // Stalled if the reason implies it.
+  static Readiness Of(Reason reason, std::string_view message);
+  static Readiness Of(const Error& error);
+  static std::optional<Readiness> Parse(const Json& conditions);
+
+  bool ready() const { return reason == Reason::kReady; }
+  // With transition times: those of `before` where the status is the same, else `now`.
+  Readiness After(const std::optional<Readiness>& before, WallTime now) const;
+  Json ToConditions(int64_t generation) const;
+
+  bool operator==(const Readiness&) const = default;
+};
+
+}  // namespace claimant::api

@@ -1,0 +1,35 @@
+#include "operator/api/selector.h"
+
+#include <algorithm>
+#include <array>
+
+namespace claimant::api {
+
+Selector Selector::Parse(const Fields& fields) {
+  constexpr std::array<std::string_view, 4> kOperators{"In", "NotIn", "Exists", "DoesNotExist"};
+  fields.RefuseOthers({"matchLabels", "matchExpressions"});
+  Selector selector;
+  for (const auto& [key, value] : fields["matchLabels"].Map()) selector.terms_.push_back({key, {value}});
+  for (const Fields& expression : fields["matchExpressions"].ItemsOrNone()) {
+    expression.RefuseOthers({"key", "operator", "values"});
+    expression["operator"].String();
+    const std::string_view word = kOperators[expression["operator"].OneOf(kOperators)];
+    Term term{expression["key"].String(), expression["values"].Strings(), word.find("Not") != std::string_view::npos};
+    if (term.values.empty() == word.ends_with("In")) {
+      expression["values"].Fail(fmt::format("must {}be empty with {}.", term.values.empty() ? "not " : "", word));
+    }
+    selector.terms_.push_back(std::move(term));
+  }
+  return selector;
+}
+
+bool Selector::Matches(const StringMap& labels) const {
+  return std::ranges::all_of(terms_, [&](const Term& term) {
+    const auto label = labels.find(term.key);
+    const bool has =
+        label != labels.end() && (term.values.empty() || std::ranges::count(term.values, label->second) > 0);
+    return has != term.negated;
+  });
+}
+
+}  // namespace claimant::api

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/base/fields.h"
+
+namespace claimant::api {
+
+// A Kubernetes label selector. An empty one matches everything.
+class Selector {
+ public:
+  static Selector Parse(const Fields& fields);
+
+  bool empty() const { return terms_.empty(); }
+  bool Matches(const StringMap& labels) const;
+
+ private:
+  struct Term {
+    std::string key;
+    std::vector<std::string> values;  // None means any.
+    bool negated = false;
+  };
+  std::vector<Term> terms_;
+};
+
+}  // namespace claimant::api

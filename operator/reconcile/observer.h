@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "operator/api/account.h"
+#include "operator/api/claim.h"
+
+namespace claimant::reconcile {
+
+// Hears what the reconciler sees and does, for metrics. Calls come from several threads and must not block. Only the
+// leader reports accounts and claims.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // On false, every account and claim reported so far is to be forgotten.
+  virtual void Leading(bool /*leading*/) {}
+
+  // The object as Kubernetes now holds it, status included.
+  virtual void AccountChanged(const api::Account& /*account*/) {}
+  virtual void AccountGone(const std::string& /*account*/) {}
+  virtual void ClaimChanged(const api::Claim& /*claim*/) {}
+  virtual void ClaimGone(const ClaimName& /*claim*/) {}
+
+  // Every kind was listed in full.
+  virtual void SweepCompleted(const std::string& /*account*/, WallTime /*when*/) {}
+  // A settled resource had been changed or deleted from outside, and is being put right.
+  virtual void DriftRepaired(const std::string& /*account*/, Kind /*kind*/) {}
+  // `status` is 0 if there was no reply. A request may end after its account has gone.
+  virtual void CloudRequest(const std::string& /*account*/, const http::Request& /*request*/, int /*status*/,
+                            Duration /*latency*/) {}
+  // The cloud made the account pause its requests.
+  virtual void Throttled(const std::string& /*account*/) {}
+};
+
+}  // namespace claimant::reconcile
