@@ -2,11 +2,14 @@
 
 #include <vector>
 
+#include "e2e/sandbox/azure/azure.h"
+
 namespace claimant::sandbox {
 
 Result<CloudType> FindCloudType(std::string_view name) {
   const std::vector<CloudType> types = {
       // One line for each cloud.
+      {"azure", MakeAzure, true},
   };
   std::vector<std::string> names;
   for (const CloudType& type : types) {

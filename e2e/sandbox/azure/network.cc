@@ -1,0 +1,360 @@
+#include "e2e/sandbox/azure/network.h"
+
+#include <algorithm>
+#include <set>
+
+#include "operator/base/address.h"
+
+namespace claimant::sandbox::azure {
+namespace {
+
+constexpr std::string_view kPublicIps = "Microsoft.Network/publicIPAddresses";
+constexpr std::string_view kBalancers = "Microsoft.Network/loadBalancers";
+constexpr size_t kMaxRules = 1500;
+constexpr size_t kMaxPoolAddresses = 5000;
+
+const std::string& IdOf(const Json& resource) { return resource["id"].Text(); }
+int64_t NumberOf(const Json& number) { return number.AsInt().value_or(-1); }
+Json ReferenceTo(const Json& resource) { return Json::Object({{"id", resource["id"]}}); }
+
+void RequireQuota(const State& state, const Change& change, int64_t quota, std::string_view code) {
+  const std::string subscription = "/subscriptions/" + Split(IdOf(change.document), '/')[2];
+  Require(!change.before.IsNull() || std::ssize(state.All(change.document["type"].Text(), subscription)) < quota, code,
+          fmt::format("Cannot create more than {} of these for this subscription in this region.", quota));
+}
+
+void AdmitSku(const Change& change) {
+  Json& sku = change.document.At("sku");
+  Require(sku["name"].Text() == "Standard", "BasicSkuRetired", "The Basic SKU has been retired. Use Standard.");
+  Default(sku, "tier", "Regional");
+}
+
+const Json& Referenced(const State& state, const Json& reference, std::string_view type, const Json& by) {
+  const Json* found = state.Find(IdOf(reference));
+  Require(found != nullptr && (*found)["type"].Text() == type, "InvalidResourceReference",
+          fmt::format("Resource {} referenced by resource {} was not found.", IdOf(reference), IdOf(by)));
+  return *found;
+}
+
+void AdmitPublicIp(const State& state, const Change& change) {
+  RequireQuota(state, change, state.settings.public_ips, "PublicIPCountLimitReached");
+  AdmitSku(change);
+  Json& properties = change.document.At("properties");
+  Require(properties["publicIPAllocationMethod"].Text() == "Static",
+          "StandardAndStandardV2SkuPublicIPAddressesMustBeStatic", "A Standard public IP must be Static.");
+  Default(properties, "publicIPAddressVersion", "IPv4");
+  Default(properties, "idleTimeoutInMinutes", 4);
+  Default(properties, "ipTags", Json::Array());
+  Default(properties, "ddosSettings", Json::Object({{"protectionMode", "VirtualNetworkInherited"}}));
+  if (change.before.IsNull()) return;
+
+  const Json& before = change.before["properties"];
+  Require(before["publicIPAddressVersion"] == properties["publicIPAddressVersion"],
+          "PublicIpAddressVersionCannotBeChanged", "The version of a public IP cannot be changed.");
+  Require(change.before["zones"] == change.document["zones"], "ResourceAvailabilityZonesCannotBeModified",
+          "The zones of a public IP cannot be changed.");
+  for (const char* kept : {"ipAddress", "ipConfiguration"}) {
+    if (before.Has(kept)) properties.Set(kept, before[kept]);
+  }
+}
+
+void AdmitRoute(Json& route) {
+  const std::string& name = route["name"].Text();
+  const Json& properties = route["properties"];
+  const std::string& prefix = properties["addressPrefix"].Text();
+  const Result<Cidr> range = Cidr::Parse(prefix);
+  const bool service_tag = !prefix.empty() && prefix[0] >= 'A' && prefix[0] <= 'Z' && prefix.find('/') == prefix.npos;
+  Require(range || service_tag, "InvalidAddressPrefixFormat", fmt::format("Route {} has no valid prefix.", name));
+  for (const char* reserved : {"168.63.129.16/32", "169.254.0.0/16", "127.0.0.0/8", "224.0.0.0/4"}) {
+    Require(!range || !Cidr::Parse(reserved)->Contains(*range), "AddressPrefixInRestrictedAddressSpace",
+            fmt::format("AddressPrefix {} for route {} is in restricted address space.", prefix, name));
+  }
+  Require(properties.Has("nextHopType"), "InvalidRequestFormat", fmt::format("Route {} has no nextHopType.", name));
+  if (properties["nextHopType"].Text() == "VirtualAppliance") {
+    const Result<IpAddress> hop = IpAddress::Parse(properties["nextHopIpAddress"].Text());
+    Require(hop && (!range || hop->family() == range->family()), "InvalidNextHopIpAddress",
+            fmt::format("Route {} has no valid nextHopIpAddress.", name));
+  } else {
+    Require(!properties.Has("nextHopIpAddress"), "NextHopIpAddressNotAllowed",
+            fmt::format("Route {} cannot have a nextHopIpAddress unless it leads to a VirtualAppliance.", name));
+  }
+  route.At("properties").Set("hasBgpOverride", false);
+}
+
+void AdmitRouteTable(const State& state, const Change& change) {
+  Json& properties = change.document.At("properties");
+  Default(properties, "disableBgpRoutePropagation", false);
+  if (state.settings.keep_omitted_routes && !change.before.IsNull()) {
+    Default(properties, "routes", change.before["properties"]["routes"]);
+  }
+  Default(properties, "routes", Json::Array());
+  Require(std::ssize(properties["routes"].Items()) <= state.settings.routes_per_table, "RouteCountLimitReached",
+          fmt::format("A route table cannot have more than {} routes.", state.settings.routes_per_table));
+  StringMap names;
+  for (Json& route : properties.At("routes").Items()) {
+    AdmitRoute(route);
+    const auto [other, fresh] = names.emplace(route["properties"]["addressPrefix"].Text(), route["name"].Text());
+    Require(fresh || !state.settings.unique_prefixes, "RouteConflict",
+            fmt::format("Route: {} conflicts with Route: {}. Routes cannot have the same AddressPrefix.",
+                        route["name"].Text(), other->second));
+  }
+}
+
+// Of a subnet or an address space.
+std::vector<Cidr> RangesOf(const Json& properties) {
+  std::vector<Cidr> ranges;
+  const Json prefixes =
+      properties.Has("addressPrefix") ? Json::Array({properties["addressPrefix"]}) : properties["addressPrefixes"];
+  for (const Json& prefix : prefixes.Items()) {
+    const Result<Cidr> range = Cidr::Parse(prefix.Text());
+    Require(static_cast<bool>(range), "InvalidAddressPrefixFormat", "An address prefix is not valid.");
+    ranges.push_back(*range);
+  }
+  Require(!ranges.empty(), "NoAddressPrefixOrPoolProvided", "An address prefix is needed.");
+  return ranges;
+}
+
+template <typename Part>
+bool Holds(const std::vector<Cidr>& ranges, const Part& part) {
+  return std::ranges::any_of(ranges, [&](const Cidr& range) { return range.Contains(part); });
+}
+
+void AdmitVirtualNetwork(const State& /*state*/, const Change& change) {
+  Json& properties = change.document.At("properties");
+  Default(properties, "subnets", Json::Array());
+  const std::vector<Cidr> space = RangesOf(properties["addressSpace"]);
+  for (const Json& subnet : properties["subnets"].Items()) {
+    for (const Cidr& range : RangesOf(subnet["properties"])) {
+      Require(Holds(space, range), "NetcfgSubnetRangeOutsideVnet", "A subnet is outside the address space.");
+    }
+  }
+}
+
+// Azure keeps the first four addresses of a subnet, and the last.
+std::string FreeAddress(const State& state, const Json& subnet, const Json& balancer) {
+  std::set<std::string> taken;
+  std::vector<const Json*> balancers = state.All(kBalancers);
+  balancers.push_back(&balancer);
+  for (const Json* other : balancers) {
+    for (const Json& frontend : (*other)["properties"]["frontendIPConfigurations"].Items()) {
+      taken.insert(frontend["properties"]["privateIPAddress"].Text());
+    }
+  }
+  for (const Cidr& range : RangesOf(subnet["properties"])) {
+    if (range.family() != IpFamily::kIPv4) continue;
+    for (IpAddress address = range.first().Plus(4); range.Contains(address.Plus(1)); address = address.Plus(1)) {
+      if (!taken.contains(address.ToString())) return address.ToString();
+    }
+  }
+  throw Refusal{400, "SubnetIsFull", fmt::format("Subnet {} has no free address.", IdOf(subnet))};
+}
+
+void AdmitFrontend(const State& state, const Change& change, Json& frontend) {
+  Json& properties = frontend.At("properties");
+  Require(properties.Has("subnet") != properties.Has("publicIPAddress"),
+          "FrontendIPConfigurationHasNoSubnetOrPublicIPAddressOrPublicIPPrefix",
+          fmt::format("{} must reference either a subnet or a public IP.", IdOf(frontend)));
+  Default(properties, "privateIPAllocationMethod", "Dynamic");
+  const Json* before = state.Find(IdOf(frontend));
+  const Json& was = (before != nullptr ? *before : frontend)["properties"];
+  Require(was.Has("subnet") == properties.Has("subnet"), "FrontendIPConfigCannotSwitchBetweenPublicAndPrivate",
+          fmt::format("{} cannot change between a subnet and a public IP.", IdOf(frontend)));
+
+  if (properties.Has("subnet")) {
+    const Json& subnet = Referenced(state, properties["subnet"], "Microsoft.Network/virtualNetworks/subnets", frontend);
+    Default(properties, "privateIPAddressVersion", "IPv4");
+    if (properties["privateIPAllocationMethod"].Text() == "Static") {
+      const Result<IpAddress> address = IpAddress::Parse(properties["privateIPAddress"].Text());
+      Require(address && Holds(RangesOf(subnet["properties"]), *address), "PrivateIPAddressNotInSubnet",
+              fmt::format("The address of {} is not in its subnet.", IdOf(frontend)));
+    } else if (before != nullptr && Refers(was["subnet"], IdOf(subnet))) {
+      properties.Set("privateIPAddress", was["privateIPAddress"]);
+    } else {
+      properties.Set("privateIPAddress", FreeAddress(state, subnet, change.document));
+    }
+    return;
+  }
+
+  const Json& ip = Referenced(state, properties["publicIPAddress"], kPublicIps, frontend);
+  Require(ip["location"] == change.document["location"], "InvalidResourceReference",
+          fmt::format("Resource {} is in another region.", IdOf(ip)));
+  const Json& user = ip["properties"]["ipConfiguration"];
+  Require(user.IsNull() || ToLower(IdOf(user)).starts_with(ToLower(IdOf(change.document)) + "/"),
+          "PublicIPReferencedByMultipleIPConfigs", fmt::format("{} is in use by {}.", IdOf(ip), IdOf(user)));
+  if (ip["properties"]["provisioningState"].Text() != "Succeeded") {
+    throw Refusal{429, "RetryableError", fmt::format("Resource {} is not in Succeeded state.", IdOf(ip)),
+                  "ReferencedResourceNotProvisioned"};
+  }
+}
+
+void AdmitFrontends(const State& state, const Change& change) {
+  std::set<bool> internal;
+  std::set<std::string> public_ips;
+  for (Json& frontend : change.document.At("properties").At("frontendIPConfigurations").Items()) {
+    AdmitFrontend(state, change, frontend);
+    const std::string ip = ToLower(IdOf(frontend["properties"]["publicIPAddress"]));
+    internal.insert(ip.empty());
+    Require(ip.empty() || public_ips.insert(ip).second, "PublicIPReferencedByMultipleIPConfigs",
+            fmt::format("{} is used by two frontends.", ip));
+  }
+  Require(internal.size() <= 1, "LoadBalancerWithPublicAndPrivateFrontends",
+          "A load balancer cannot have both public and private frontends.");
+}
+
+void AdmitPool(const State& state, const Change& change, Json& pool) {
+  Json& addresses = pool.At("properties").At("loadBalancerBackendAddresses");
+  if (!change.of_child && !state.settings.pool_addresses_in_parent) {
+    const Json* before = state.Find(IdOf(pool));
+    addresses = before != nullptr ? (*before)["properties"]["loadBalancerBackendAddresses"] : Json();
+  }
+  if (addresses.IsNull()) addresses = Json::Array();
+  Require(addresses.Items().size() <= kMaxPoolAddresses, "BackendAddressCountLimitReached", "Too many addresses.");
+  std::set<std::string> seen;
+  for (const Json& entry : addresses.Items()) {
+    const Json& network =
+        Referenced(state, entry["properties"]["virtualNetwork"], "Microsoft.Network/virtualNetworks", pool);
+    const Result<IpAddress> address = IpAddress::Parse(entry["properties"]["ipAddress"].Text());
+    Require(address && Holds(RangesOf(network["properties"]["addressSpace"]), *address), "BackendAddressNotInVnet",
+            fmt::format("An address of {} is not in its virtual network.", IdOf(pool)));
+    Require(!entry["name"].Text().empty() && seen.insert("name " + ToLower(entry["name"].Text())).second &&
+                seen.insert(address->ToString()).second,
+            "DuplicateBackendAddress", fmt::format("{} needs distinct names and addresses.", IdOf(pool)));
+  }
+}
+
+void AdmitProbe(Json& probe) {
+  Json& properties = probe.At("properties");
+  Default(properties, "intervalInSeconds", 15);
+  Default(properties, "numberOfProbes", 2);
+  Default(properties, "probeThreshold", 1);
+  const int64_t port = NumberOf(properties["port"]);
+  Require(properties.Has("protocol") && port >= 1 && port <= 65535, "InvalidRequestFormat",
+          fmt::format("{} needs a protocol and a port.", IdOf(probe)));
+  Require(NumberOf(properties["intervalInSeconds"]) >= 5, "ProbeIntervalIsOutOfRange",
+          fmt::format("The interval of {} is below 5 seconds.", IdOf(probe)));
+  Require(properties.Has("requestPath") == (properties["protocol"].Text() != "Tcp"), "ProbeRequestPathIsNotValid",
+          fmt::format("{} must have a requestPath exactly if it speaks HTTP.", IdOf(probe)));
+}
+
+// Notes the rule on the sibling that it names.
+void LinkRule(Json& balancer, const Json& rule, std::string_view field, std::string_view collection) {
+  const Json& reference = rule["properties"][field];
+  if (reference.IsNull()) return;
+  const std::span<Json> siblings = balancer.At(collection).Items();
+  const auto found = std::ranges::find_if(siblings, [&](const Json& child) { return Refers(reference, IdOf(child)); });
+  Require(found != siblings.end(), "InvalidResourceReference",
+          fmt::format("Resource {} referenced by resource {} was not found.", IdOf(reference), IdOf(rule)));
+  found->At("properties").At("loadBalancingRules").Append(ReferenceTo(rule));
+}
+
+void AdmitRules(Json& balancer) {
+  Require(balancer["loadBalancingRules"].Items().size() <= kMaxRules, "LoadBalancingRuleCountLimitReached",
+          "Too many rules.");
+  std::set<std::string> fronts;
+  std::set<std::string> backs;
+  for (Json& rule : balancer.At("loadBalancingRules").Items()) {
+    Json& properties = rule.At("properties");
+    Default(properties, "backendPort", properties["frontendPort"]);
+    Default(properties, "idleTimeoutInMinutes", 4);
+    Default(properties, "loadDistribution", "Default");
+    for (const char* flag : {"enableFloatingIP", "enableTcpReset", "disableOutboundSnat"}) {
+      Default(properties, flag, false);
+    }
+    // The pool shows under two names, which must agree.
+    const Json pool = properties.Has("backendAddressPool") ? properties["backendAddressPool"]
+                                                           : properties["backendAddressPools"][size_t{0}];
+    for (const Json& other : properties["backendAddressPools"].Items()) {
+      Require(Refers(other, IdOf(pool)), "InvalidRequestFormat", fmt::format("{} names two pools.", IdOf(rule)));
+    }
+    if (!pool.IsNull()) properties.Set("backendAddressPool", pool).Set("backendAddressPools", Json::Array({pool}));
+
+    const int64_t front = NumberOf(properties["frontendPort"]);
+    const int64_t back = NumberOf(properties["backendPort"]);
+    const std::string& protocol = properties["protocol"].Text();
+    Require(!protocol.empty() && properties.Has("frontendIPConfiguration") && front >= 0 && front <= 65534 &&
+                back >= 0 && back <= 65535,
+            "InvalidRequestFormat", fmt::format("{} needs a frontend, a protocol and valid ports.", IdOf(rule)));
+    const std::string frontend = ToLower(IdOf(properties["frontendIPConfiguration"]));
+    Require(fronts.insert(fmt::format("{} {} {}", frontend, protocol, front)).second, "RulesUseSameFrontendPort",
+            fmt::format("{} repeats the frontend, protocol and port of another rule.", IdOf(rule)));
+    Require(properties["enableFloatingIP"] == Json(true) || pool.IsNull() ||
+                backs.insert(fmt::format("{} {} {}", ToLower(IdOf(pool)), protocol, back)).second,
+            "RulesUseSameBackendPortProtocolAndPool",
+            fmt::format("{} repeats the pool, protocol and backend port of another rule.", IdOf(rule)));
+    LinkRule(balancer, rule, "frontendIPConfiguration", "frontendIPConfigurations");
+    LinkRule(balancer, rule, "backendAddressPool", "backendAddressPools");
+    LinkRule(balancer, rule, "probe", "probes");
+  }
+}
+
+void AdmitLoadBalancer(const State& state, const Change& change) {
+  RequireQuota(state, change, state.settings.load_balancers, "LoadBalancerCountLimitReached");
+  AdmitSku(change);
+  Json& properties = change.document.At("properties");
+  for (const std::string_view collection : FindType("loadBalancers")->collections) {
+    Default(properties, collection, Json::Array());
+    for (Json& child : properties.At(collection).Items()) child.At("properties").Erase("loadBalancingRules");
+  }
+  AdmitFrontends(state, change);
+  for (Json& pool : properties.At("backendAddressPools").Items()) AdmitPool(state, change, pool);
+  for (Json& probe : properties.At("probes").Items()) AdmitProbe(probe);
+  AdmitRules(properties);
+  for (const Json& rule : properties["inboundNatRules"].Items()) {
+    const Json& frontend = rule["properties"]["frontendIPConfiguration"];
+    Require(std::ranges::any_of(properties["frontendIPConfigurations"].Items(),
+                                [&](const Json& child) { return Refers(frontend, IdOf(child)); }),
+            "InvalidResourceReference", fmt::format("The frontend of {} was not found.", IdOf(rule)));
+  }
+}
+
+}  // namespace
+
+const ResourceType* FindType(std::string_view name) {
+  static const std::vector<ResourceType> types{
+      {"publicIPAddresses", "PublicIPAddress", {}, "", AdmitPublicIp},
+      {"routeTables", "RouteTable", {"routes"}, "Route", AdmitRouteTable},
+      {"virtualNetworks", "VirtualNetwork", {"subnets"}, "Subnet", AdmitVirtualNetwork},
+      {"loadBalancers",
+       "LoadBalancer",
+       {"backendAddressPools", "frontendIPConfigurations", "loadBalancingRules", "probes", "inboundNatRules",
+        "inboundNatPools", "outboundRules"},
+       "BackendAddressPool",
+       AdmitLoadBalancer}};
+  const auto found = std::ranges::find_if(types, [&](const auto& type) { return EqualsIgnoreCase(type.name, name); });
+  return found == types.end() ? nullptr : &*found;
+}
+
+void RequireUnused(const Json& resource) {
+  const Json& properties = resource["properties"];
+  Require(!properties.Has("ipConfiguration"), "PublicIPAddressCannotBeDeleted",
+          fmt::format("Public IP address {} can not be deleted since it is still allocated to resource {}.",
+                      IdOf(resource), IdOf(properties["ipConfiguration"])));
+  Require(resource["type"].Text() == kBalancers || !properties.Has("loadBalancingRules"),
+          "InUseBackendAddressPoolCannotBeDeleted", fmt::format("{} is in use by a rule.", IdOf(resource)));
+}
+
+void Provision(State& state, Json& document) {
+  Json& properties = document.At("properties");
+  if (document["type"].Text() != kPublicIps || properties.Has("ipAddress")) return;
+  // The documentation range first, then the much larger one for benchmarks.
+  const uint32_t count = ++state.addresses_given;
+  const char* base = count < 255 ? "203.0.113.0" : "198.18.0.0";
+  if (properties["publicIPAddressVersion"].Text() == "IPv6") base = "2001:db8::";
+  properties.Set("ipAddress", IpAddress::Parse(base)->Plus(count).ToString());
+}
+
+void LinkPublicIps(State& state) {
+  std::map<std::string, Json> users;
+  for (const Json* balancer : state.All(kBalancers)) {
+    for (const Json& frontend : (*balancer)["properties"]["frontendIPConfigurations"].Items()) {
+      users[ToLower(IdOf(frontend["properties"]["publicIPAddress"]))] = ReferenceTo(frontend);
+    }
+  }
+  for (auto& [id, ip] : state.documents) {
+    if (ip["type"].Text() != kPublicIps || ip["properties"]["ipConfiguration"] == users[id]) continue;
+    ip.Set("etag", state.NewEtag()).At("properties").Set("ipConfiguration", users[id]);
+    if (users[id].IsNull()) ip.At("properties").Erase("ipConfiguration");
+  }
+}
+
+}  // namespace claimant::sandbox::azure

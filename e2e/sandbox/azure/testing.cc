@@ -1,0 +1,65 @@
+#include "e2e/sandbox/azure/testing.h"
+
+namespace claimant::sandbox::azure {
+namespace {
+
+Json Accepted(const http::Response& response) {
+  if (!response.ok()) throw std::runtime_error(fmt::format("Azure answered {}: {}", response.status, response.body));
+  return response.body.empty() ? Json() : Must(Json::Parse(response.body));
+}
+
+}  // namespace
+
+std::string Administrator::IdOf(std::string_view path) {
+  if (path.starts_with('/')) return std::string(path);
+  return fmt::format("/subscriptions/{}/resourceGroups/Shared-RG/providers/Microsoft.Network/{}", kSubscription, path);
+}
+
+http::Response Administrator::Send(std::string_view method, std::string_view path, const Json& body,
+                                   http::Headers headers) {
+  const Json token = Accepted(Must(front_.Bypass(
+      {.method = "POST",
+       .url = url_ / kTenant / "oauth2" / "v2.0" / "token",
+       .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+       .body = fmt::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}/.default",
+                           kAdministrator, kClientSecret, Behaviour().audience)})));
+  headers.Set("Authorization", "Bearer " + token["access_token"].Text());
+  headers.Set("Content-Type", "application/json");
+  http::Url url = Must(http::Url::Parse(path.starts_with("http") ? std::string(path) : url_.Origin() + IdOf(path)));
+  if (url.query.empty()) url = url.With("api-version", "2024-05-01");
+  return Must(front_.Bypass(
+      {.method = std::string(method), .url = url, .headers = headers, .body = body.IsNull() ? "" : body.Dump()}));
+}
+
+Json Administrator::Get(std::string_view path) { return Accepted(Send("GET", path)); }
+
+Json Administrator::Put(std::string_view path, const Json& body) {
+  Accepted(Send("PUT", path, body));
+  FinishOperations();
+  return Get(path);
+}
+
+void Administrator::Delete(std::string_view path) {
+  Accepted(Send("DELETE", path));
+  FinishOperations();
+}
+
+void Administrator::Control(std::string_view name, const StringMap& body) {
+  Accepted(Must(front_.Bypass({.method = "POST",
+                               .url = url_ / "sandbox" / name,
+                               .headers = {{"Content-Type", "application/json"}},
+                               .body = Json(body).Dump()})));
+}
+
+Json PublicIpBody(const StringMap& tags) {
+  return Yaml("{location: westeurope, sku: {name: Standard}, properties: {publicIPAllocationMethod: Static}}")
+      .Set("tags", tags);
+}
+
+Json RouteBody(std::string_view destination, std::string_view next_hop) {
+  return Json::Object({{"properties", Json::Object({{"addressPrefix", destination},
+                                                    {"nextHopType", "VirtualAppliance"},
+                                                    {"nextHopIpAddress", next_hop}})}});
+}
+
+}  // namespace claimant::sandbox::azure

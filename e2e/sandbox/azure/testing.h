@@ -1,0 +1,42 @@
+// For tests that act on a simulated Azure as its administrator, behind the back of the code under test.
+#pragma once
+
+#include <string>
+
+#include "e2e/sandbox/azure/identity.h"
+#include "e2e/sandbox/front.h"
+#include "operator/base/testing.h"
+
+namespace claimant::sandbox::azure {
+
+class Administrator {
+ public:
+  Administrator(Front& front, http::Url url) : front_(front), url_(std::move(url)) {}
+
+  // "publicIPAddresses/a" as an ID in Shared-RG. An ID stays as it is.
+  static std::string IdOf(std::string_view path);
+
+  // Leaves the operation running. `path` is for IdOf.
+  http::Response Send(std::string_view method, std::string_view path, const Json& body = {},
+                      http::Headers headers = {});
+  // These end the test unless the cloud accepts, and see the operation through.
+  Json Get(std::string_view path);
+  Json Put(std::string_view path, const Json& body);
+  void Delete(std::string_view path);
+
+  void Set(const StringMap& settings) { Control("settings", settings); }
+  void FinishOperations() { Control("finish", {}); }
+  void RevokeTokens() { Control("revoke-tokens", {}); }
+
+ private:
+  void Control(std::string_view name, const StringMap& body);
+
+  Front& front_;
+  http::Url url_;
+};
+
+// A Standard public IP in the seeded region.
+Json PublicIpBody(const StringMap& tags = {});
+Json RouteBody(std::string_view destination, std::string_view next_hop);
+
+}  // namespace claimant::sandbox::azure
