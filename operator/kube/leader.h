@@ -1,0 +1,85 @@
+// Leader election by Lease. No two replicas' wall clocks are ever compared: a candidate takes over only when it has
+// itself seen the Lease stand still for the lease's duration, and the leader counts from before it sent its renewal.
+// Needs `get`, `create` and `update` on leases.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <thread>
+
+#include "operator/kube/client.h"
+
+namespace claimant::kube {
+
+struct LeaseOptions {
+  ObjectName lease;
+  // Unique to this process, so that a restarted pod does not mistake its predecessor's lease for its own.
+  std::string identity = MakeIdentity();
+
+  // How long the others wait.
+  Duration lease_duration = 30s;
+  // How long after a renewal the leader still acts. The rest of the lease is for its last writes to land.
+  Duration renew_deadline = 20s;
+  Duration retry_period = 4s;
+
+  // The host name and a random suffix.
+  static std::string MakeIdentity();
+};
+
+// The rules of the election, with no thread: each Step is one round.
+class Candidate {
+ public:
+  Candidate(LeaseOptions options, Clock& clock) : options_(std::move(options)), clock_(clock) {}
+
+  // Acquires the lease if it is free, or renews it. Finding it held by another is not an error.
+  Status Step(const Client& client);
+  // Stops holding the lease, and lets another take it without waiting.
+  Status Release(const Client& client);
+
+  // The lease is certainly ours until then. Safe on any thread.
+  Instant held_until() const { return held_until_; }
+  bool Holds() const { return clock_.Now() < held_until(); }
+
+ private:
+  Status Claim(const Client& client);
+  void Observe(Json lease);
+  bool IsOurs() const;
+
+  const LeaseOptions options_;
+  Clock& clock_;
+  std::atomic<Instant> held_until_{};
+  Json lease_;  // As last seen.
+  Instant unchanged_since_{};
+};
+
+// Campaigns on its own thread from construction on, and again after a loss.
+class LeaderElection {
+ public:
+  // Called in turn on the election's thread, so they must return quickly. Either may be unset.
+  struct Callbacks {
+    std::function<void()> gained;
+    std::function<void()> lost;
+  };
+
+  LeaderElection(const Client& client, const LeaseOptions& options, Callbacks callbacks, Clock& clock = SystemClock());
+  // If leading, calls `lost` and then releases the lease, which takes two seconds at most. A successor starts at
+  // once, so let the writes under way finish first.
+  ~LeaderElection() = default;
+
+  // Whether the lease is certainly held at this moment. Ask before every write. It turns false on time even if the
+  // process was paused, and stays so until `lost` and `gained` have been called. Safe on any thread, and true
+  // inside `gained`.
+  bool IsLeader() const { return leading_ && candidate_.Holds(); }
+
+ private:
+  void Run(const Client& client, const LeaseOptions& options, Clock& clock, std::stop_token stop);
+  void Announce(bool leading, const LeaseOptions& options);
+
+  Candidate candidate_;
+  const Callbacks callbacks_;
+  std::atomic<bool> leading_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace claimant::kube
