@@ -1,0 +1,398 @@
+#include "operator/http/client.h"
+
+#include <atomic>
+#include <fstream>
+
+#include "operator/base/digest.h"
+#include "operator/base/testing.h"
+#include "operator/http/proxy.h"
+#include "operator/http/server.h"
+#include "operator/http/testing.h"
+
+namespace claimant::http {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+constexpr std::string_view kEndOfHeader = "\r\n\r\n";
+constexpr std::string_view kOk = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+constexpr std::string_view kChunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+
+std::string Chunk(const std::string& bytes) { return fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes); }
+
+std::shared_ptr<StreamingTransport> Client(const TransportOptions& options = {}, const Environment& environment = {}) {
+  ProcessEnvironment();
+  return Must(MakeTransport(options, environment));
+}
+
+Response Echo(const Request& request) {
+  return {.status = 201,
+          .headers = {{"X-Seen", request.headers.Get("x-token")}},
+          .body = request.method + " " + request.url.ToString() + " " + request.body};
+}
+
+void Silent(RawSocket& socket) { socket.Read(); }
+
+TEST(Client, CarriesARequestAndItsReply) {
+  const auto server = Must(Server::Start({}, Echo));
+  const Url url = (server->url() / "a b/ü").With("name", "x&y=z");
+
+  const Response response =
+      Must(Client()->Send({.method = "PATCH", .url = url, .headers = {{"X-Token", "t"}}, .body = "{}"}));
+
+  EXPECT_EQ(response.status, 201);
+  EXPECT_EQ(response.headers.Get("x-seen"), "t");
+  EXPECT_EQ(response.body, "PATCH " + url.ToString() + " {}");
+}
+
+TEST(Client, FollowsALinkThatTheServerDidNotEscape) {
+  const auto server = Must(Server::Start({}, Echo));
+  const Url link = Must(Url::Parse(server->url().Origin() + "/list/?page[after]=a|b"));
+  EXPECT_THAT(Must(Client()->Send({.url = link})).body, HasSubstr("/list/?page%5Bafter%5D=a%7Cb"));
+}
+
+TEST(Client, StartsOneThreadAndNotForty) {
+  const auto server = Must(Server::Start({}, Echo));
+  Must(Client()->Send({.url = server->url()}));
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "Threads:") continue;
+  int threads = 0;
+  ASSERT_TRUE(status >> threads);
+  EXPECT_LT(threads, 10);
+}
+
+TEST(Client, NeverRepeatsAWriteWhoseReplyIsLost) {
+  for (const char* method : {"POST", "PUT", "PATCH", "DELETE"}) {
+    std::atomic<int> writes = 0;
+    const auto server = Must(Server::Start({}, [&](const Request& request) -> std::optional<Response> {
+      if (request.method == "GET") return Response{};
+      ++writes;
+      return std::nullopt;
+    }));
+    const auto client = Client();
+    Must(client->Send({.url = server->url()}));  // Leaves a connection to reuse.
+
+    EXPECT_EQ(ErrorOf(client->Send({.method = method, .url = server->url()})).kind, ErrorKind::kUnknownOutcome);
+    EXPECT_EQ(writes, 1) << method;
+  }
+}
+
+TEST(Client, ReadsShareAConnectionAndSurviveItsClosing) {
+  const RawServer server([](RawSocket& socket) {
+    for (int i = 0; i < 5 && !socket.Read(kEndOfHeader).empty(); ++i) socket.Write(kOk);
+  });
+  const auto client = Client();
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(Must(client->Send({.url = server.url()})).body, "ok");
+  EXPECT_EQ(server.connections(), 2);
+}
+
+TEST(Client, DoesNotFollowARedirect) {
+  const RawServer elsewhere(Silent);
+  const auto server = Must(Server::Start({}, [&](const Request&) {
+    return Response{.status = 302, .headers = {{"Location", elsewhere.url().ToString()}}};
+  }));
+  EXPECT_EQ(Must(Client()->Send({.url = server->url(), .headers = {{"Authorization", "Bearer t"}}})).status, 302);
+  EXPECT_EQ(elsewhere.connections(), 0);
+}
+
+TEST(Client, KnowsThatARefusedConnectionSentNothing) {
+  const Url closed = RawServer(Silent).url();
+  const Error error = ErrorOf(Client()->Send({.method = "POST", .url = closed / "secret-path", .body = "{}"}));
+  EXPECT_EQ(error.kind, ErrorKind::kUnavailable);
+  EXPECT_THAT(error.message, AllOf(HasSubstr(closed.Origin()), Not(HasSubstr("secret-path"))));
+}
+
+TEST(Client, RefusesALineBreakInAHeaderWithoutShowingIt) {
+  const RawServer server(Silent);
+  const Error error = ErrorOf(Client()->Send({.url = server.url(), .headers = {{"X-Token", "hunter2\r\nX-Other: 1"}}}));
+  EXPECT_EQ(error.kind, ErrorKind::kInvalid);
+  EXPECT_THAT(error.message, AllOf(HasSubstr("X-Token"), Not(HasSubstr("hunter2"))));
+  EXPECT_EQ(server.connections(), 0);
+}
+
+TEST(Client, TheTimeoutCoversAReplyThatKeepsTrickling) {
+  const RawServer server([](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    socket.Write(kChunked);
+    while (socket.Write(Chunk("."))) SystemClock().SleepFor(10ms);
+  });
+  const Error error = ErrorOf(Client()->Send({.url = server.url(), .timeout = 1s}));
+  EXPECT_EQ(error.kind, ErrorKind::kUnknownOutcome);
+  EXPECT_THAT(error.message, HasSubstr("timed out after 1s"));
+}
+
+TEST(Client, ADamagedReplyIsAnErrorAndNeverAShortBody) {
+  for (const std::string& reply :
+       std::vector<std::string>{"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nshort",
+                                std::string(kChunked) + Chunk("no last chunk"), std::string(kChunked) + "-1\r\nxxxx",
+                                std::string(kChunked) + "zz\r\n", "SSH-2.0\r\n\r\n", "HTTP/1.1 100 Continue\r\n\r\n"}) {
+    const RawServer server([&](RawSocket& socket) {
+      socket.Read(kEndOfHeader);
+      socket.Write(reply);
+    });
+    EXPECT_EQ(ErrorOf(Client()->Send({.url = server.url()})).kind, ErrorKind::kUnknownOutcome) << reply;
+  }
+}
+
+TEST(Client, RefusesAnEndlessBody) {
+  const RawServer server([](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    socket.Write(kChunked);
+    for (const std::string chunk = Chunk(std::string(1U << 20U, 'x')); socket.Write(chunk);) continue;
+  });
+  EXPECT_THAT(ErrorOf(Client()->Send({.url = server.url()})).message, HasSubstr("larger than 32 MiB"));
+}
+
+TEST(Stream, DeliversASmallPieceAtOnceAndEndsWhenCancelled) {
+  std::atomic<bool> closed = false;
+  const RawServer server([&](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    socket.Write(std::string(kChunked) + Chunk("event\n"));
+    closed = Eventually([&] { return socket.IsClosed(); });
+  });
+  std::stop_source stop;
+  std::string seen;
+  const auto receiver = [&](std::string_view bytes) -> Status {
+    seen += bytes;
+    stop.request_stop();
+    return {};
+  };
+
+  EXPECT_THAT(ErrorOf(Client()->Stream({.url = server.url()}, receiver, stop.get_token())).message,
+              HasSubstr("cancelled"));
+  EXPECT_EQ(seen, "event\n");
+  EXPECT_TRUE(Eventually([&] { return closed.load(); }));
+}
+
+TEST(Stream, ABusyReceiverHoldsBackItsServerAndNobodyElse) {
+  constexpr size_t kMebibytes = 100;
+  std::atomic<size_t> written = 0;
+  const RawServer flood([&](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    socket.Write(kChunked);
+    const std::string chunk = Chunk(std::string(1U << 20U, 'x'));
+    while (written < kMebibytes && socket.Write(chunk)) ++written;
+    socket.Write(Chunk(""));
+  });
+  const auto other = Must(Server::Start({}, Echo));
+  const auto client = Client();
+  size_t received = 0;
+  const auto receiver = [&](std::string_view bytes) -> Status {
+    if (received == 0) {
+      EXPECT_FALSE(Eventually([&] { return written > kMebibytes / 2; }, 1s));
+      EXPECT_EQ(Must(client->Send({.url = other->url()})).status, 201);
+    }
+    received += bytes.size();
+    return {};
+  };
+
+  EXPECT_EQ(Must(client->Stream({.url = flood.url()}, receiver, {})).body, "");
+  EXPECT_EQ(received, kMebibytes << 20U);
+}
+
+TEST(Stream, KeepsAFailureOutOfTheReceiverAndReturnsTheReceiversError) {
+  const auto server = Must(Server::Start(
+      {}, [](const Request& request) { return TextResponse(request.url.path == "/gone" ? 410 : 200, "text"); }));
+  const auto refuse = [](std::string_view) -> Status { return Invalid("no"); };
+  EXPECT_EQ(Must(Client()->Stream({.url = server->url() / "gone"}, refuse, {})).body, "text");
+  EXPECT_EQ(ErrorOf(Client()->Stream({.url = server->url()}, refuse, {})), Invalid("no"));
+}
+
+TEST(Factory, StoppingEndsTheExchangesOfItsTransports) {
+  std::stop_source stop;
+  const RawServer server([&](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    stop.request_stop();
+    socket.Read();
+  });
+  const auto transport = Must(MakeTransportFactory({}, stop.get_token())({}));
+  EXPECT_EQ(ErrorOf(transport->Send({.method = "POST", .url = server.url()})).kind, ErrorKind::kUnknownOutcome);
+  EXPECT_EQ(ErrorOf(transport->Send({.method = "POST", .url = server.url()})).kind, ErrorKind::kUnavailable);
+  EXPECT_EQ(server.connections(), 1);
+}
+
+class Tls : public ::testing::Test {
+ protected:
+  std::unique_ptr<Server> Serve(const CertificateTerms& terms, ServerOptions options = {}) const {
+    options.tls = Must(IssueCertificate(authority, terms));
+    return Must(Server::Start(options, Echo));
+  }
+
+  const KeyPair authority = Must(MakeAuthority());
+  const TransportOptions trusting{.ca = authority.certificate};
+  const TemporaryDirectory directory;
+  const Environment system_trusts_it{{"SSL_CERT_FILE", directory.Write("roots.pem", authority.certificate)}};
+};
+
+TEST_F(Tls, ABlankCaMeansTheSystemsRootsAndAGivenOneReplacesThem) {
+  const auto server = Serve({.hosts = {"127.0.0.1"}});
+  const Request request{.method = "POST", .url = server->url()};
+  EXPECT_TRUE(Client({.ca = " \r\n"}, system_trusts_it)->Send(request));
+  EXPECT_FALSE(Client({.ca = " \r\n"})->Send(request));
+
+  const Error error = ErrorOf(Client({.ca = Must(MakeAuthority()).certificate}, system_trusts_it)->Send(request));
+  EXPECT_EQ(error.kind, ErrorKind::kUnavailable);
+  EXPECT_THAT(error.message, HasSubstr("Supply the certificate of the authority"));
+}
+
+TEST_F(Tls, TheLibraryIsKeptFromLoadingRootsButChildrenSeeTheUsersValue) {
+  EXPECT_STREQ((ProcessEnvironment(), std::getenv("SSL_CERT_FILE")), "/dev/null");
+  std::ifstream given("/proc/self/environ");
+  std::string original;
+  for (std::string entry; std::getline(given, entry, '\0');) {
+    if (entry.starts_with("SSL_CERT_FILE=")) original = entry.substr(entry.find('=') + 1);
+  }
+  EXPECT_EQ(Lookup(ProcessEnvironment(), "SSL_CERT_FILE"), original);
+}
+
+TEST_F(Tls, ReadsABundleAsPeopleSaveIt) {
+  const auto server = Serve({.hosts = {"127.0.0.1"}});
+  std::string bundle = "\xEF\xBB\xBF" + Must(MakeAuthority({.common_name = "other"})).certificate + "# Ours\r\n";
+  for (const std::string& line : Split(authority.certificate, '\n')) bundle += "  " + line + " \r\n";
+  EXPECT_TRUE(Client({.ca = bundle})->Send({.url = server->url()}));
+}
+
+TEST_F(Tls, BadPemIsRefusedAndNeverTurnsVerificationOff) {
+  const KeyPair leaf = Must(IssueCertificate(authority, {}));
+  EXPECT_THAT(ErrorOf(MakeTransport({.ca = "/etc/ca.pem"})).message, HasSubstr("BEGIN CERTIFICATE"));
+  EXPECT_THAT(ErrorOf(MakeTransport({.ca = authority.certificate + leaf.certificate.substr(0, 200)})).message,
+              HasSubstr("certificate 2 is damaged"));
+  EXPECT_THAT(ErrorOf(MakeTransport({.client_certificate = leaf.certificate, .client_key = authority.key})).message,
+              HasSubstr("does not belong"));
+}
+
+TEST_F(Tls, RefusesAnAddressThatIsOnlyTheCommonName) {
+  const auto server = Serve({.common_name = "127.0.0.1"});
+  EXPECT_THAT(ErrorOf(Client(trusting)->Send({.url = server->url()})).message, HasSubstr("lack \"127.0.0.1\""));
+  EXPECT_TRUE(Client({.skip_verification = true})->Send({.url = server->url()}));
+}
+
+TEST_F(Tls, RefusesAnExpiredCertificate) {
+  const WallTime now = SystemClock().WallNow();
+  const auto server = Serve({.hosts = {"127.0.0.1"}, .not_before = now - 2h, .not_after = now - 1h});
+  EXPECT_THAT(ErrorOf(Client(trusting)->Send({.url = server->url()})).message, HasSubstr("expired"));
+}
+
+TEST_F(Tls, ReachesAnIPv6AddressAndStillChecksIt) {
+  const auto right = Serve({.hosts = {"::1"}}, {.bind_address = "[::1]:0"});
+  const auto wrong = Serve({.hosts = {"::2"}}, {.bind_address = "[::1]:0"});
+  EXPECT_THAT(Must(Client(trusting)->Send({.url = right->url()})).body, HasSubstr("https://[::1]:"));
+  EXPECT_FALSE(Client(trusting)->Send({.url = wrong->url()}));
+}
+
+TEST_F(Tls, ChecksAndAnnouncesTheServerName) {
+  const auto server = Serve({.hosts = {"api.test"}});
+  EXPECT_FALSE(Client(trusting)->Send({.url = server->url()}));
+  EXPECT_TRUE(Client({.ca = authority.certificate, .server_name = "api.test"})->Send({.url = server->url()}));
+
+  const std::string announcement(
+      "\0\0\x08"
+      "api.test",
+      11);  // Its type, its length and the name alone.
+  std::atomic<bool> announced = false;
+  const RawServer listener([&](RawSocket& socket) { announced = socket.Read(announcement).ends_with(announcement); });
+  EXPECT_FALSE(Client({.server_name = "api.test"})->Send({.url = {"https", "127.0.0.1", listener.url().port}}));
+  EXPECT_TRUE(announced);
+}
+
+TEST_F(Tls, ShowsAClientCertificate) {
+  const auto server = Serve({.hosts = {"127.0.0.1"}}, {.client_ca = authority.certificate});
+  const KeyPair ours = Must(IssueCertificate(authority, {.common_name = "operator"}));
+  EXPECT_FALSE(Client(trusting)->Send({.url = server->url()}));
+  EXPECT_TRUE(Client({authority.certificate, ours.certificate, ours.key})->Send({.url = server->url()}));
+}
+
+TEST_F(Tls, RefusesAHeaderOfAnySize) {
+  const auto server =
+      Must(Server::Start({.tls = Must(IssueCertificate(authority, {.hosts = {"127.0.0.1"}}))}, [](const Request&) {
+        return Response{.headers = {{"X-Large", std::string(kMaxResponseBytes + (8U << 20U), 'x')}}};
+      }));
+  EXPECT_THAT(ErrorOf(Client(trusting)->Send({.url = server->url()})).message, HasSubstr("larger than 32 MiB"));
+}
+
+// The proxy is the only one who knows where these hosts are, so nothing leaves the machine.
+TEST_F(Tls, GoesThroughTheProxyWithACustomCa) {
+  const auto cloud = Serve({.hosts = {"cloud.test", "2001:db8::1"}});
+  for (const std::string authority_text : {"cloud.test:5000", "[2001:db8::1]:5000"}) {
+    const RawServer proxy([&](RawSocket& socket) {
+      EXPECT_THAT(socket.Read(kEndOfHeader), AllOf(StartsWith("CONNECT " + authority_text + " "),
+                                                   HasSubstr("Basic " + Base64("me:p@ss")), Not(HasSubstr("Bearer"))));
+      socket.Write("HTTP/1.1 200 OK\r\n\r\n");
+      socket.Splice(RawSocket::Connect(cloud->port()));
+    });
+    const auto client = Client(trusting, {{"https_proxy", "http://me:p%40ss@" + proxy.url().Authority()}});
+    const Url url = Must(Url::Parse("https://" + authority_text + "/v3"));
+
+    EXPECT_EQ(Must(client->Send({.url = url, .headers = {{"Authorization", "Bearer t"}}})).body,
+              "GET " + url.ToString() + " ");
+    EXPECT_EQ(proxy.connections(), 1);
+  }
+}
+
+TEST(Proxy, GetsPlainRequestsInFull) {
+  const auto proxy = Must(Server::Start({.bind_address = "[::1]:0"}, Echo));
+  const auto client = Client({}, {{"HTTP_PROXY", proxy->url().Origin()}});
+  EXPECT_EQ(Must(client->Send({.url = Must(Url::Parse("http://cloud.test:5000/v3"))})).body,
+            "GET http://cloud.test:5000/v3 ");
+}
+
+TEST(Proxy, ARefusalSentNothingAndNamesTheProxyButNotItsPassword) {
+  const RawServer proxy([](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    socket.Write("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n");
+  });
+  const Error error = ErrorOf(Client({.proxy_url = "me:hunter2@" + proxy.url().Authority()})
+                                  ->Send({.method = "POST", .url = Must(Url::Parse("https://cloud.test"))}));
+  EXPECT_EQ(error.kind, ErrorKind::kUnavailable);
+  EXPECT_THAT(error.message, AllOf(HasSubstr("407"), HasSubstr(proxy.url().Authority()), Not(HasSubstr("hunter2"))));
+}
+
+TEST(Proxy, ASilentOneDoesNotOutlastTheTimeout) {
+  const RawServer proxy(Silent);
+  const auto client = Client({.proxy_url = proxy.url().Origin()});
+  EXPECT_THAT(ErrorOf(client->Send({.url = Must(Url::Parse("https://cloud.test")), .timeout = 100ms})).message,
+              HasSubstr("timed out"));
+}
+
+bool IsProxied(const std::string& url, const std::string& no_proxy, const TransportOptions& options = {}) {
+  return Must(ChooseProxy(Must(Url::Parse(url)), options, {{"HTTPS_PROXY", "proxy:3128"}, {"no_proxy", no_proxy}}))
+      .has_value();
+}
+
+TEST(Proxy, ExemptsRangesAddressesAndDomains) {
+  const std::string list =
+      "10.96.0.0/12, fd00::/8 ,192.0.2.7,[2001:db8::7]:6443,2001:DB8:0::8,.svc,Example.COM,*.corp,db:5432,,";
+  for (const char* url :
+       {"https://10.96.0.1", "https://[fd00::1]:6443", "https://192.0.2.7:8443", "https://[2001:db8::7]:6443",
+        "https://[2001:db8::8]", "https://kubernetes.default.svc", "https://example.com", "https://a.example.com.",
+        "https://a.corp", "https://db:5432", "https://localhost", "https://127.96.0.1", "https://[::1]",
+        "http://only-https-has-a-proxy.test"}) {
+    EXPECT_FALSE(IsProxied(url, list)) << url;
+  }
+  for (const char* url :
+       {"https://10.112.0.1", "https://[fe00::1]", "https://192.0.2.70", "https://[2001:db8::7]", "https://svc",
+        "https://notexample.com", "https://example.com.test", "https://corp", "https://db"}) {
+    EXPECT_TRUE(IsProxied(url, list)) << url;
+  }
+  EXPECT_FALSE(IsProxied("https://cloud.test", "*"));
+}
+
+TEST(Proxy, TheOptionsComeBeforeTheEnvironment) {
+  EXPECT_TRUE(IsProxied("https://localhost", "*", {.proxy_url = "other:8080"}));
+  EXPECT_FALSE(IsProxied("https://cloud.test", "", {.bypass_proxy = true}));
+}
+
+TEST(Proxy, ABadUrlNamesTheVariableAndNotThePassword) {
+  for (const char* text : {"socks5://me:hunter2@proxy", "http://me:hunter2@proxy:port", "http://me:hunter2"}) {
+    EXPECT_THAT(ErrorOf(ChooseProxy(Must(Url::Parse("https://cloud.test")), {}, {{"HTTPS_PROXY", text}})).message,
+                AllOf(StartsWith("HTTPS_PROXY: "), Not(HasSubstr("hunter2"))));
+    EXPECT_FALSE(MakeTransport({.proxy_url = text}));
+  }
+}
+
+}  // namespace
+}  // namespace claimant::http
