@@ -3,7 +3,7 @@ claimant_library(sandbox SOURCES control.cc front.cc ids.cc route.cc settings.cc
 claimant_test(sandbox SOURCES front_test.cc USES claimant_sandbox)
 
 # Each folder makes claimant_sandbox_NAME, and has a line in clouds.cc.
-set(clouds azure)
+set(clouds azure hetzner)
 foreach(cloud IN LISTS clouds)
   add_subdirectory(${cloud})
 endforeach()

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "e2e/sandbox/azure/azure.h"
+#include "e2e/sandbox/hetzner/hetzner.h"
 
 namespace claimant::sandbox {
 
@@ -10,6 +11,7 @@ Result<CloudType> FindCloudType(std::string_view name) {
   const std::vector<CloudType> types = {
       // One line for each cloud.
       {"azure", MakeAzure, true},
+      {"hetzner", MakeHetzner},
   };
   std::vector<std::string> names;
   for (const CloudType& type : types) {
