@@ -1,1 +1,2 @@
+add_subdirectory(harness)
 add_subdirectory(sandbox)
