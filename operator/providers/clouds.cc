@@ -1,9 +1,11 @@
 #include "operator/providers/clouds.h"
 
+#include "operator/providers/hetzner/hetzner.h"
+
 namespace claimant {
 
 const std::vector<cloud::Cloud>& Clouds() {
-  static const std::vector<cloud::Cloud> clouds{};
+  static const std::vector<cloud::Cloud> clouds{hetzner::Definition()};
   return clouds;
 }
 

@@ -1,0 +1,117 @@
+#include "operator/providers/hetzner/hetzner.h"
+
+#include <algorithm>
+
+#include "operator/providers/hetzner/provider.h"
+
+namespace claimant::hetzner {
+namespace {
+
+constexpr std::string_view kPublicEndpoint = "https://api.hetzner.cloud/v1";
+constexpr size_t kMaxTokenLength = 512;
+
+Result<std::string> ReadToken(const cloud::Credentials& credentials) {
+  const std::string_view token = Trim(credentials.content);
+  const auto refuse = [&](std::string_view cause) {
+    return Invalid(fmt::format("{} {}. It must hold one Hetzner Cloud API token and nothing else.",
+                               Quote(credentials.name), cause));
+  };
+  if (token.empty()) return refuse("is empty");
+  if (token.size() > kMaxTokenLength) return refuse("is too long");
+  for (size_t i = 0; i < token.size(); ++i) {
+    const auto c = static_cast<unsigned char>(token[i]);
+    const char* what = nullptr;
+    if (c < ' ' || c > '~') what = "a control or non-ASCII character";
+    if (c == ' ' || c == '\n') what = c == ' ' ? "a space" : "a line break";
+    if (c == '"' || c == '\'') what = "a quotation mark";
+    if (c == '=') what = "an equals sign, as in a variable or in base64,";
+    if (what) return refuse(fmt::format("has {} at character {}", what, i + 1));
+  }
+  return std::string(token);
+}
+
+bool IsLoopback(const std::string& host) {
+  const Result<IpAddress> address = IpAddress::Parse(host);
+  return host == "localhost" || host == "::1" || (address && Cidr::Parse("127.0.0.0/8")->Contains(*address));
+}
+
+Result<http::Url> ReadEndpoint(const std::string& text) {
+  constexpr std::string_view kField = "spec.hetzner.endpoint";
+  Result<http::Url> url = http::Url::Parse(text.empty() ? kPublicEndpoint : text);
+  if (!url) return url.error().In(kField);
+  if (url->scheme != "https" && !IsLoopback(url->host)) {
+    return Invalid("would send the token unencrypted. Use https.").In(kField);
+  }
+  if (!url->query.empty()) return Invalid("must have no query. Remove the part from \"?\" on.").In(kField);
+  while (url->path.ends_with('/')) url->path.pop_back();
+  return url->path.ends_with("/v1") ? *url : *url / "v1";
+}
+
+Capabilities CapabilitiesOf(const Account& account) {
+  const auto because = [](std::string_view text) { return fmt::format("is on Hetzner Cloud, where {}", text); };
+  const std::string tcp_only = because("load balancers carry only TCP. Use TCP, or a floating IP on a server.");
+  const std::string own_addresses = because(
+      "a load balancer brings its own addresses and cannot take a floating IP. Remove the field and use "
+      "status.address.");
+  Capabilities capabilities{
+      .lacks = {{Feature::kChosenAddress, because("the cloud chooses every address. Remove the field.")},
+                {Feature::kIpv6Routes, because("networks carry only IPv4. Use an IPv4 destination and next hop.")},
+                {Feature::kNestedRoutes, because("routes cannot overlap. Choose a destination outside the others.")},
+                {Feature::kBalancerFloatingIps, own_addresses},
+                {Feature::kSeveralFloatingIps, own_addresses},
+                {Feature::kUdp, tcp_only},
+                {Feature::kSctp, tcp_only}}};
+  if (account.network.empty()) {
+    const std::string no_network = "has no network. Set spec.hetzner.network on the CloudAccount.";
+    capabilities.lacks[Feature::kRoutes] = no_network;
+    capabilities.lacks[Feature::kLoadBalancers] = no_network;
+  }
+  return capabilities;
+}
+
+class Settings final : public cloud::Settings {
+ public:
+  Settings(Account account, http::Url endpoint, std::string token, std::string ca)
+      : account_(std::move(account)), endpoint_(std::move(endpoint)), token_(std::move(token)), ca_(std::move(ca)) {}
+
+  const Capabilities& capabilities() const override { return account_.capabilities; }
+
+  Result<std::shared_ptr<cloud::Provider>> Connect(const cloud::Context& context) const override {
+    Result<std::shared_ptr<http::Transport>> transport = context.transports({.ca = ca_});
+    if (!transport) return transport.error().In("ca.crt");
+    return MakeProvider(account_, std::make_unique<Client>(*std::move(transport), endpoint_, token_, context),
+                        *context.clock);
+  }
+
+ private:
+  Account account_;
+  http::Url endpoint_;
+  std::string token_;
+  std::string ca_;
+};
+
+Result<std::shared_ptr<const cloud::Settings>> Configure(const cloud::Credentials& credentials,
+                                                         const StringMap& block) {
+  std::string token = TRY(ReadToken(credentials));
+  http::Url endpoint = TRY(ReadEndpoint(Lookup(block, "endpoint")));
+  Account account{.location = Lookup(block, "location"),
+                  .network = Lookup(block, "network"),
+                  .balancer_type = Lookup(block, "loadBalancerType")};
+  // The Secret of Hetzner's cloud controller manager names the cluster's network beside the token.
+  if (account.network.empty()) account.network = Trim(NormalizeText(Lookup(credentials.files, "network")));
+  account.capabilities = CapabilitiesOf(account);
+  return std::make_shared<const Settings>(std::move(account), std::move(endpoint), std::move(token),
+                                          Lookup(credentials.files, "ca.crt"));
+}
+
+}  // namespace
+
+cloud::Cloud Definition() {
+  ProviderSchema schema{.name = "hetzner", .account_fields = {"location", "network", "loadBalancerType", "endpoint"}};
+  schema.claim_fields[Kind::kFloatingIp] = {"location"};
+  schema.claim_fields[Kind::kLoadBalancer] = {"location", "loadBalancerType"};
+  return {
+      .schema = std::move(schema), .credential_keys = {"token"}, .configure = Configure, .default_sync_interval = 120s};
+}
+
+}  // namespace claimant::hetzner

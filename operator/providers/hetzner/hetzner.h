@@ -1,0 +1,10 @@
+// Hetzner Cloud; see docs/hetzner.md.
+#pragma once
+
+#include "operator/cloud/provider.h"
+
+namespace claimant::hetzner {
+
+cloud::Cloud Definition();
+
+}  // namespace claimant::hetzner

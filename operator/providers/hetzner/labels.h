@@ -1,0 +1,24 @@
+// Marks and route records as labels. All of it is a stored format: see docs/hetzner.md.
+#pragma once
+
+#include "operator/base/fields.h"
+#include "operator/model/resource.h"
+
+namespace claimant::hetzner {
+
+// On a route's record, the ID of the network.
+inline constexpr std::string_view kRouteNetworkLabel = "claimant.dev/route-network";
+
+StringMap LabelsOf(const Mark& mark);
+std::optional<Mark> MarkIn(const StringMap& labels);
+// `present`, with all labels of Claimant's replaced by `ours`.
+StringMap WithOurLabels(StringMap present, const StringMap& ours);
+
+// A route has no name and no labels, so an empty firewall that is applied to nothing records it. The name says only
+// where the route leads. Names are unique, so of two clusters that want one destination, just one gets a record.
+std::string RecordName(int64_t network, const Cidr& destination);
+StringMap RecordLabels(const Mark& mark, int64_t network, const Cidr& destination, const std::vector<IpAddress>& hops);
+// With nothing installed.
+Route RouteIn(const Fields& labels);
+
+}  // namespace claimant::hetzner

@@ -1,0 +1,168 @@
+#include "operator/providers/hetzner/objects.h"
+
+#include <algorithm>
+
+#include "operator/providers/hetzner/labels.h"
+
+namespace claimant::hetzner {
+namespace {
+
+// What `read` makes of `json`, unless it found a fault.
+template <typename Read>
+auto Checked(std::string_view noun, const Json& json, Read read) -> Result<decltype(read(std::declval<Fields>()))> {
+  Faults faults;
+  auto value = read(Fields(json, faults));
+  if (faults.empty()) return value;
+  return Unavailable(faults.AsStatus().error().message)
+      .In(fmt::format("unreadable {} {}", noun, Quote(json["name"].Text())));
+}
+
+int SmallInt(const Fields& field) { return static_cast<int>(field.Int(0, INT32_MAX)); }
+IpAddress Address(const Fields& field) { return field.Parsed(IpAddress::Parse).value_or(IpAddress()); }
+Cidr Range(const Fields& field) { return field.Parsed(Cidr::ParseLoosely).value_or(Cidr()); }
+
+Location ReadLocation(const Fields& item) {
+  return {item["id"].Int(1), item["name"].String(), item["network_zone"].String()};
+}
+
+BalancerType ReadBalancerType(const Fields& item) {
+  return {item["id"].Int(1), item["name"].String(), static_cast<size_t>(item["max_services"].Int(0)),
+          static_cast<size_t>(item["max_targets"].Int(0))};
+}
+
+Service ReadService(const Fields& item) {
+  const Fields check = item["health_check"];
+  Service service{.protocol = item["protocol"].String(),
+                  .port = SmallInt(item["listen_port"]),
+                  .target_port = SmallInt(item["destination_port"]),
+                  .proxy_protocol = item["proxyprotocol"].Bool(),
+                  .check = {.port = SmallInt(check["port"]),
+                            .interval_seconds = SmallInt(check["interval"]),
+                            .timeout_seconds = SmallInt(check["timeout"]),
+                            .failure_threshold = SmallInt(check["retries"])}};
+  if (check["protocol"].String() != "tcp") {
+    service.check.http_path = check["http"]["path"].StringOr();
+    if (service.check.http_path.empty()) service.check.http_path = "/";
+    service.check_uses_tls = check["http"]["tls"].BoolOr(false);
+  }
+  return service;
+}
+
+Target ReadTarget(const Fields& item) {
+  const std::string type = item["type"].String();
+  Target target{.reference = Json::Object({{"type", type}}), .is_private = item["use_private_ip"].BoolOr(false)};
+  const std::string_view key = type == "server" ? "id" : type == "ip" ? "ip" : "selector";
+  target.reference.At(type).Set(key, item[type][key].json());
+  if (type == "server" && target.is_private) target.private_server = item[type][key].Int(1);
+  return target;
+}
+
+FloatingIp ReadFloatingIp(const Fields& item, Detail& detail) {
+  detail.location = ReadLocation(item["home_location"]);
+  detail.blocked = item["blocked"].BoolOr(false);
+  if (!item.json().Has("server")) item["server"].Fail("is required.");
+  const bool is_range = item["ip"].String().find('/') != std::string::npos;
+  return {.address = is_range ? Range(item["ip"]).first() : Address(item["ip"]),
+          .attached_to = item["server"].present() ? std::to_string(item["server"].Int(1)) : ""};
+}
+
+LoadBalancer ReadBalancer(const Fields& item, Detail& detail) {
+  LoadBalancer balancer;
+  detail.is_public = item["public_net"]["enabled"].Bool();
+  for (const std::string_view family : {"ipv4", "ipv6"}) {
+    const Fields address = item["public_net"][family]["ip"];
+    if (detail.is_public && !address.StringOr().empty()) balancer.own_addresses.push_back(Address(address));
+  }
+  for (const Fields& entry : item["private_net"].Items()) {
+    detail.network = entry["network"].Int(1);
+    if (!entry["ip"].StringOr().empty()) balancer.internal_address = Address(entry["ip"]);
+  }
+  return balancer;
+}
+
+void ReadBalancerParts(const Fields& item, Detail& detail) {
+  detail.location = ReadLocation(item["location"]);
+  detail.type = ReadBalancerType(item["load_balancer_type"]);
+  for (const Fields& service : item["services"].Items()) detail.services.push_back(ReadService(service));
+  for (const Fields& target : item["targets"].Items()) detail.targets.push_back(ReadTarget(target));
+}
+
+}  // namespace
+
+std::string NounOf(Kind kind) {
+  constexpr std::array kNouns{"floating_ip", "firewall", "load_balancer"};
+  return kNouns[static_cast<size_t>(kind)];
+}
+
+Result<Location> ParseLocation(const Json& json) { return Checked("location", json, ReadLocation); }
+
+Result<BalancerType> ParseBalancerType(const Json& json) {
+  return Checked("load_balancer_type", json, ReadBalancerType);
+}
+
+Result<Network> ParseNetwork(const Json& json) {
+  return Checked("network", json, [](const Fields& item) {
+    Network network{.id = item["id"].Int(1), .name = item["name"].String(), .range = Range(item["ip_range"])};
+    for (const Fields& subnet : item["subnets"].Items()) {
+      network.subnets.push_back(
+          {Range(subnet["ip_range"]), subnet["network_zone"].String(), subnet["type"].String() == "vswitch"});
+    }
+    for (const Fields& route : item["routes"].Items()) {
+      network.routes.push_back({Range(route["destination"]), Address(route["gateway"])});
+    }
+    for (const Fields& server : item["servers"].Items()) network.servers.push_back(server.Int(1));
+    std::ranges::sort(network.servers);
+    return network;
+  });
+}
+
+Result<Server> ParseServer(const Json& json) {
+  return Checked("server", json, [](const Fields& item) {
+    Server server{item["id"].Int(1), item["name"].String(), item["location"]["name"].String()};
+    for (const Fields& entry : item["private_net"].Items()) {
+      if (!entry["ip"].StringOr().empty()) server.addresses[entry["network"].Int(1)] = Address(entry["ip"]);
+    }
+    return server;
+  });
+}
+
+Result<Resource> ParseResource(Kind kind, const Json& json) {
+  return Checked(NounOf(kind), json, [&](const Fields& item) {
+    // Absent labels must not make one of ours look foreign.
+    if (!item["labels"].present()) item["labels"].Fail("is required.");
+    Resource resource{.id = *ResourceId::Parse(std::to_string(item["id"].Int(1))),
+                      .name = item["name"].String(),
+                      .mark = MarkIn(item["labels"].Map()),
+                      .created = ParseTime(item["created"].String()).value_or(WallTime())};
+    Detail detail{.delete_protection = item["protection"]["delete"].BoolOr(false)};
+    switch (kind) {
+      case Kind::kFloatingIp: resource.body = ReadFloatingIp(item, detail); break;
+      case Kind::kRoute: resource.body = RouteIn(item["labels"]); break;
+      case Kind::kLoadBalancer:
+        resource.body = ReadBalancer(item, detail);
+        if (resource.mark) ReadBalancerParts(item, detail);
+        break;
+    }
+    if (resource.mark) resource.detail = std::move(detail);
+    return resource;
+  });
+}
+
+Json ToJson(const Service& service) {
+  const HealthCheck& check = service.check;
+  Json health = Json::Object({{"protocol", check.http_path.empty() ? "tcp" : "http"},
+                              {"port", check.port},
+                              {"interval", check.interval_seconds},
+                              {"timeout", check.timeout_seconds},
+                              {"retries", check.failure_threshold}});
+  if (!check.http_path.empty()) {
+    health.Set("http", Json::Object({{"domain", nullptr}, {"path", check.http_path}, {"tls", service.check_uses_tls}}));
+  }
+  return Json::Object({{"protocol", service.protocol},
+                       {"listen_port", service.port},
+                       {"destination_port", service.target_port},
+                       {"proxyprotocol", service.proxy_protocol},
+                       {"health_check", health}});
+}
+
+}  // namespace claimant::hetzner

@@ -1,0 +1,348 @@
+#include "operator/providers/hetzner/provider.h"
+
+#include <algorithm>
+#include <set>
+
+#include "operator/providers/hetzner/labels.h"
+
+namespace claimant::hetzner {
+namespace {
+
+using cloud::Outcome;
+using cloud::Step;
+
+// Servers fill many pages, and are read again only when one joins or leaves the network, or after this long.
+constexpr Duration kServersLifetime = 10min;
+constexpr Duration kCatalogueLifetime = 6h;
+// An action is polled less often the longer it takes.
+constexpr Duration kMinPollInterval = 1s;
+constexpr Duration kMaxPollInterval = 20s;
+constexpr size_t kLandmarksOfAKind = 3;
+
+template <typename T>
+Result<std::vector<T>> ListAll(Client& client, const std::string& collection, Result<T> (*parse)(const Json&)) {
+  std::vector<T> objects;
+  for (const Json& item : TRY(client.List({collection}))) objects.push_back(TRY(parse(item)));
+  return objects;
+}
+
+template <typename T>
+void AddLandmarks(Scope& scope, std::string_view noun, const std::vector<T>& oldest_first) {
+  for (size_t i = 0; i < std::min(kLandmarksOfAKind, oldest_first.size()); ++i) {
+    scope.landmarks.push_back(fmt::format("{}/{}", noun, oldest_first[i].id));
+  }
+}
+
+std::vector<Server> ServersIn(const std::optional<Network>& network, std::vector<Server> servers) {
+  if (network) std::erase_if(servers, [&](const Server& server) { return !server.addresses.contains(network->id); });
+  return servers;
+}
+
+StringMap LabelsIn(const Json& object) {
+  Faults ignored;
+  return Fields(object, ignored)["labels"].Map();
+}
+
+bool IsRecord(const Json& firewall, int64_t network) {
+  const StringMap labels = LabelsIn(firewall);
+  return MarkIn(labels) && Lookup(labels, kRouteNetworkLabel) == std::to_string(network);
+}
+
+bool HasRoute(const Network& network, const Cidr& destination, const IpAddress& hop) {
+  return std::ranges::any_of(network.routes, [&](const cloud::RouteEntry& entry) {
+    return entry.destination == destination && entry.next_hop == hop;
+  });
+}
+
+Error Conflict(std::string message) { return {ErrorKind::kConflict, std::move(message)}; }
+
+class Provider final : public cloud::Provider {
+ public:
+  Provider(Account account, std::unique_ptr<Client> client, const Clock& clock)
+      : account_(std::move(account)), client_(std::move(client)), clock_(clock) {}
+
+  Result<std::shared_ptr<const cloud::Site>> Survey() override {
+    Surroundings found{.account = account_};
+    const std::vector<Network> networks = TRY(ListAll(*client_, "networks", ParseNetwork));
+    if (!account_.network.empty()) {
+      Result<Network> network = Pick(networks, account_.network, "network");
+      if (!network) return network.error().In("spec.hetzner.network");
+      found.network = *std::move(network);
+      found.scope.places["network"] = std::to_string(found.network->id);
+    }
+
+    Memory memory = Recall();
+    const Instant now = clock_.Now();
+    if (now >= memory.catalogue_expiry) {
+      memory.catalogue.locations = TRY(ListAll(*client_, "locations", ParseLocation));
+      memory.catalogue.balancer_types = TRY(ListAll(*client_, "load_balancer_types", ParseBalancerType));
+      memory.catalogue_expiry = now + kCatalogueLifetime;
+    }
+    const bool same_servers =
+        !found.network ||
+        std::ranges::equal(found.network->servers, ServersIn(found.network, memory.servers), {}, {}, &Server::id);
+    if (now >= memory.servers_expiry || !same_servers) {
+      memory.servers = TRY(ListAll(*client_, "servers", ParseServer));
+      memory.servers_expiry = now + kServersLifetime;
+    }
+    found.catalogue = memory.catalogue;
+    found.servers = ServersIn(found.network, memory.servers);
+    TRY(FindLandmarks(found.scope, networks, memory.servers));
+
+    memory.network = found.network ? found.network->id : 0;
+    const std::scoped_lock lock(mutex_);
+    memory_ = std::move(memory);
+    return MakeSite(std::move(found));
+  }
+
+  Result<std::vector<Resource>> List(Kind kind, const Owner& /*owner*/) override {
+    if (kind == Kind::kRoute) return ListRoutes();
+    std::vector<Resource> resources;
+    for (const Json& item : TRY(client_->List({CollectionOf(kind)}, {{"sort", "id:asc"}}))) {
+      resources.push_back(TRY(Parse(kind, item)));
+    }
+    return resources;
+  }
+
+  Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) override {
+    using Found = std::optional<Resource>;
+    if (!ParseInt(id.text())) {
+      // Only a route without a record has an ID that is not a number.
+      if (kind != Kind::kRoute) return Invalid(Quote(id.text()) + " is not an ID of Hetzner Cloud's.");
+      const std::vector<Resource> routes = TRY(ListRoutes());
+      const auto route = std::ranges::find(routes, id, &Resource::id);
+      return route == routes.end() ? Found() : Found(*route);
+    }
+    const Result<Json> reply = client_->Get({CollectionOf(kind), id.text()});
+    if (!reply) return reply.error().kind == ErrorKind::kNotFound ? Result<Found>(Found()) : reply.error();
+    const Json& item = (*reply)[NounOf(kind)];
+    if (item["id"].AsInt() != ParseInt(id.text()))
+      return Unavailable("the reply does not show " + NounOf(kind) + " " + id.text() + ".");
+    if (kind != Kind::kRoute) return Found(TRY(Parse(kind, item)));
+
+    if (!IsRecord(item, NetworkId())) return Found();
+    Resource record = TRY(Parse(kind, item));
+    const Network network = TRY(ReadNetwork(NetworkId()));
+    return Found(cloud::JoinRoutes({std::move(record)}, network.routes).front());
+  }
+
+  Outcome Apply(const Step& step) override {
+    const cloud::Write& write = step.write();
+    Json body = write.body;
+    if (!write.precondition.empty()) {
+      if (const Status status = Prepare(step, body); !status) return Outcome::Failed(status.error());
+    }
+    const Reply reply = client_->Send(write.method, write.path, body);
+    if (write.path.back() == "assign") NoteAssignment(*step.target(), reply);
+    if (!reply.body) return Refused(step, reply);
+
+    if (write.path.size() > 2) return Progress((*reply.body)["action"], {});
+    if (step.target()) return {};
+    const Result<Resource> created = Parse(step.kind(), (*reply.body)[NounOf(step.kind())]);
+    if (!created) return Outcome::Failed({ErrorKind::kUnknownOutcome, created.error().message});
+    const Json& action = (*reply.body)["action"];
+    if (!action.IsNull()) return Progress(action, created->id);
+    return {.resource = *created, .created = created->id};
+  }
+
+  // `operation` is the action's ID, and for a create also a slash and the resource's.
+  Outcome Poll(const Step& /*step*/, const std::string& operation) override {
+    const size_t slash = operation.find('/');
+    const Result<ResourceId> id = ResourceId::Parse(slash == std::string::npos ? "" : operation.substr(slash + 1));
+    const std::optional<ResourceId> created = id ? std::optional(*id) : std::nullopt;
+
+    const Result<Json> reply = client_->Get({"actions", operation.substr(0, slash)});
+    if (reply) return Progress((*reply)["action"], created);
+    const Error& error = reply.error();
+    if (error.kind != ErrorKind::kThrottled) {
+      return {.state = Outcome::State::kUnknown,
+              .created = created,
+              .error = Error{ErrorKind::kUnknownOutcome, error.message}};
+    }
+    return {.state = Outcome::State::kPending,
+            .created = created,
+            .operation = operation,
+            .poll_after = std::max(error.retry_after, kMinPollInterval)};
+  }
+
+ private:
+  // What surveys remember, to spare the budget.
+  struct Memory {
+    int64_t network = 0;
+    Catalogue catalogue;
+    Instant catalogue_expiry = Instant::min();
+    std::vector<Server> servers;
+    Instant servers_expiry = Instant::min();
+  };
+
+  Memory Recall() {
+    const std::scoped_lock lock(mutex_);
+    return memory_;
+  }
+
+  int64_t NetworkId() {
+    const std::scoped_lock lock(mutex_);
+    return memory_.network;
+  }
+
+  // The API shows no project ID. But a token never changes its project, and IDs are unique across projects.
+  Status FindLandmarks(Scope& scope, const std::vector<Network>& networks, const std::vector<Server>& servers) {
+    scope.landmarks = {"token/" + client_->Fingerprint()};
+    AddLandmarks(scope, "network", networks);
+    AddLandmarks(scope, "server", servers);
+    if (scope.landmarks.size() > 1) return {};
+    for (const Json& ip : TRY(client_->List({"floating_ips"}))) {
+      if (scope.landmarks.size() <= kLandmarksOfAKind) scope.landmarks.push_back("floating-ip/" + ip["id"].Dump());
+    }
+    return {};
+  }
+
+  Result<Resource> Parse(Kind kind, const Json& item) {
+    Resource resource = TRY(ParseResource(kind, item));
+    const std::scoped_lock lock(mutex_);
+    if (auto* detail = std::any_cast<Detail>(&resource.detail); detail && kind == Kind::kFloatingIp) {
+      detail->unassign_first = unassign_first_.contains(resource.id);
+    }
+    return resource;
+  }
+
+  // A move is tried in one step, which leaves no gap, and in two only after the cloud has refused that.
+  void NoteAssignment(const ResourceId& ip, const Reply& reply) {
+    const std::scoped_lock lock(mutex_);
+    if (reply.code == "floating_ip_assigned") unassign_first_.insert(ip);
+    if (reply.body) unassign_first_.erase(ip);
+  }
+
+  Result<Network> ReadNetwork(int64_t id) {
+    const Result<Json> reply = client_->Get({"networks", std::to_string(id)});
+    if (reply) return ParseNetwork((*reply)["network"]);
+    return reply.error().In("the account's network");
+  }
+
+  Result<std::vector<Resource>> ListRoutes() {
+    const int64_t id = NetworkId();
+    std::vector<Resource> records;
+    if (id == 0) return records;
+    const StringMap query{{"label_selector", fmt::format("{}={}", kRouteNetworkLabel, id)}, {"sort", "id:asc"}};
+    for (const Json& item : TRY(client_->List({"firewalls"}, query))) {
+      if (IsRecord(item, id)) records.push_back(TRY(Parse(Kind::kRoute, item)));
+    }
+    const Network network = TRY(ReadNetwork(id));
+    return cloud::JoinRoutes(std::move(records), network.routes);
+  }
+
+  // The cloud has no preconditions, so the nearest thing is a read just before the write. It also fetches the labels
+  // of others, which a PUT would otherwise drop.
+  Status Prepare(const Step& step, Json& body) {
+    const Json reply = TRY(client_->Get(step.write().path));
+    const Json& item = reply[NounOf(step.kind())];
+    const Resource present = TRY(ParseResource(step.kind(), item));
+    if (!present.mark || present.mark->identity != step.write().precondition) {
+      return Conflict(present.Describe() + " no longer carries this claim's mark.");
+    }
+    if (const auto* route = std::get_if<Route>(&present.body)) {
+      Faults ignored;
+      TRY(CheckDroppedHops(*route, RouteIn(Fields(body, ignored)["labels"]).recorded));
+    }
+    if (!body.IsNull()) body.Set("labels", WithOurLabels(LabelsIn(item), LabelsIn(body)));
+    return {};
+  }
+
+  // A change whose reply was lost may still be running. If the record let go of its hop now, the route could turn up
+  // afterwards as nobody's.
+  Status CheckDroppedHops(const Route& route, const std::vector<IpAddress>& kept) {
+    std::vector<IpAddress> dropped = route.recorded;
+    std::erase_if(dropped, [&](const IpAddress& hop) { return std::ranges::count(kept, hop) > 0; });
+    if (dropped.empty()) return {};
+    const int64_t id = NetworkId();
+    for (const Json& action :
+         TRY(client_->List({"networks", std::to_string(id), "actions"}, {{"status", "running"}}))) {
+      if (action["command"].Text().ends_with("_route")) return Conflict("the network's routes are being changed.");
+    }
+    const Network network = TRY(ReadNetwork(id));
+    for (const IpAddress& hop : dropped) {
+      if (HasRoute(network, route.destination, hop)) return Conflict("the route is still in the network.");
+    }
+    return {};
+  }
+
+  Outcome Refused(const Step& step, const Reply& reply) {
+    const Error& error = reply.body.error();
+    if (!step.target() && reply.code == "uniqueness_error") return FindNamesake(step);
+    const bool about_input =
+        error.kind == ErrorKind::kInvalid || error.kind == ErrorKind::kNotFound || reply.code == "uniqueness_error";
+    if (step.write().path.front() == "networks" && about_input) return RefusedRoute(step.write(), error);
+    if (!step.target() && step.kind() == Kind::kRoute && error.kind == ErrorKind::kQuota) {
+      return Outcome::Failed(error.In("each route needs an empty firewall as its record"));
+    }
+    // A missing server does not come back when the address is read again.
+    if (step.write().path.back() == "assign" && error.kind == ErrorKind::kNotFound) {
+      return Outcome::Failed(Invalid(error.message));
+    }
+    return Outcome::Failed(error);
+  }
+
+  // The errors for a route that is already there, or already gone, are not documented. So look.
+  Outcome RefusedRoute(const cloud::Write& write, const Error& error) {
+    const Result<Network> network = ReadNetwork(NetworkId());
+    if (!network) return Outcome::Failed(error);
+    const Cidr destination = *Cidr::Parse(write.body["destination"].Text());
+    const bool adding = write.path.back() == "add_route";
+    if (HasRoute(*network, destination, *IpAddress::Parse(write.body["gateway"].Text())) == adding) return {};
+    const bool taken = adding && std::ranges::count(network->routes, destination, &cloud::RouteEntry::destination) > 0;
+    return Outcome::Failed(taken ? Conflict("the network has another route to " + destination.ToString() + ".")
+                                 : error);
+  }
+
+  // The name is taken: by an earlier attempt of ours, or by someone else.
+  Outcome FindNamesake(const Step& step) {
+    const Json& asked = step.write().body;
+    const Result<std::vector<Json>> found = client_->List(step.write().path, {{"name", asked["name"].Text()}});
+    if (!found) return Outcome::Failed(found.error());
+    std::string holder = "something that is not this claim's. Rename or delete it";
+    for (const Json& item : *found) {
+      const Result<Resource> resource = ParseResource(step.kind(), item);
+      if (!resource || !resource->mark || resource->name != asked["name"].Text()) continue;
+      if (resource->mark->identity == MarkIn(LabelsIn(asked))->identity) return {.created = resource->id};
+      holder = "a claim of " + DescribeOwnerOf(*resource->mark);
+    }
+    return Outcome::Failed(Conflict(
+        fmt::format("the {} name {} is taken by {}.", NounOf(step.kind()), Quote(asked["name"].Text()), holder)));
+  }
+
+  Outcome Progress(const Json& action, const std::optional<ResourceId>& created) {
+    const std::string& status = action["status"].Text();
+    Outcome outcome{.created = created};
+    if (status == "success") return outcome;
+    if (status == "error") {
+      outcome.state = Outcome::State::kRejected;
+      outcome.error = client_->ErrorFrom(action["error"]).In("action " + Quote(action["command"].Text()) + " failed");
+    } else if (status == "running" && action["id"].AsInt()) {
+      const WallTime now = clock_.WallNow();
+      const Duration age = now - ParseTime(action["started"].Text()).value_or(now);
+      outcome.state = Outcome::State::kPending;
+      outcome.operation = action["id"].Dump() + (created ? "/" + created->text() : "");
+      outcome.poll_after = std::clamp(age / 2, kMinPollInterval, kMaxPollInterval);
+    } else {
+      outcome.state = Outcome::State::kUnknown;
+      outcome.error = Error{ErrorKind::kUnknownOutcome, "the reply does not say how the action stands."};
+    }
+    return outcome;
+  }
+
+  const Account account_;
+  const std::unique_ptr<Client> client_;
+  const Clock& clock_;
+
+  std::mutex mutex_;  // Guards the rest.
+  Memory memory_;
+  std::set<ResourceId> unassign_first_;
+};
+
+}  // namespace
+
+std::shared_ptr<cloud::Provider> MakeProvider(Account account, std::unique_ptr<Client> client, const Clock& clock) {
+  return std::make_shared<Provider>(std::move(account), std::move(client), clock);
+}
+
+}  // namespace claimant::hetzner

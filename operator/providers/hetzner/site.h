@@ -1,0 +1,66 @@
+// Chooses the next write to Hetzner Cloud, without I/O.
+#pragma once
+
+#include "operator/cloud/provider.h"
+#include "operator/providers/hetzner/objects.h"
+
+namespace claimant::hetzner {
+
+// An account's settings, each a name or an ID, or empty.
+struct Account {
+  std::string location;
+  std::string network;
+  std::string balancer_type;
+  Capabilities capabilities;
+};
+
+struct Catalogue {
+  std::vector<Location> locations;
+  std::vector<BalancerType> balancer_types;
+};
+
+// What a survey found.
+struct Surroundings {
+  Account account;
+  Scope scope;
+  Catalogue catalogue;
+  std::optional<Network> network;
+  // Those in the network, or without one, all. Networks reuse private addresses, so no other server may be matched.
+  std::vector<Server> servers;
+
+  // The claim's location, else the account's, else the one where all the servers are.
+  Result<Location> LocationFor(const Desired& desired) const;
+  // Fails if the claim asks for a location, and the resource is elsewhere.
+  Status CheckLocation(const Resource& resource, const Desired& desired) const;
+};
+
+std::shared_ptr<const cloud::Site> MakeSite(Surroundings surroundings);
+
+// The one of `items` with this name or ID.
+template <typename T>
+Result<T> Pick(const std::vector<T>& items, const std::string& wanted, std::string_view noun) {
+  std::vector<std::string> all;
+  std::vector<std::string> matching;
+  const T* match = nullptr;
+  for (const T& item : items) {
+    all.push_back(item.name);
+    if (item.name != wanted && std::to_string(item.id) != wanted) continue;
+    matching.push_back(fmt::format("{} (ID {})", Quote(item.name), item.id));
+    match = &item;
+  }
+  if (matching.size() == 1) return *match;
+  if (match)
+    return Ambiguous(fmt::format("{} could be {} {}. Give the ID.", Quote(wanted), noun, Join(matching, " or ")));
+  return NotFound(
+      fmt::format("there is no {} {}. {}", noun, Quote(wanted),
+                  all.empty() ? "Create it, or check the token." : "Choose one of " + Printable(Join(all)) + "."));
+}
+
+// POST .../actions/{verb} on a floating IP or a balancer.
+cloud::Write ActionOn(const Resource& resource, const std::string& verb, Json body, std::string summary);
+
+// In balancer.cc. The surroundings have a network.
+Result<Json> NewBalancer(const Surroundings& surroundings, const Desired& desired);
+Result<cloud::Next> ConvergeBalancer(const Surroundings& surroundings, const Owned& balancer, const Desired& desired);
+
+}  // namespace claimant::hetzner
