@@ -1,0 +1,1 @@
+claimant_test_library(spec SOURCES specification.cc USES claimant_http claimant_harness)
