@@ -1,0 +1,31 @@
+if(NOT BUILD_TESTING)
+  return()
+endif()
+
+claimant_test_library(scenario
+  SOURCES cluster.cc replica.cc scenario.cc
+  USES claimant_harness claimant_sandbox claimant_ownership
+  HIDES claimant_certificates claimant_http_client)
+
+# Compiled once for all clouds. In an archive, the linker would drop tests that nothing refers to.
+add_library(claimant_stories OBJECT accounts_test.cc failures_test.cc lifecycle_test.cc)
+target_link_libraries(claimant_stories PUBLIC claimant_scenario)
+target_compile_options(claimant_stories PRIVATE -O0)
+
+# claimant_scenarios(CLOUD SOURCES file... [USES target...])
+# Makes the test scenarios_CLOUD. One of the sources defines MakeCloudUnderTest.
+function(claimant_scenarios cloud)
+  claimant_test(scenarios_${cloud} LABEL e2e TIMEOUT 1500 ${ARGN} USES claimant_stories)
+  if(TARGET claimant)
+    add_dependencies(scenarios_${cloud}_test claimant)
+  else()
+    set_tests_properties(scenarios_${cloud} PROPERTIES DISABLED TRUE)
+  endif()
+endfunction()
+
+claimant_scenarios(openstack SOURCES openstack.cc openstack_proxy.cc USES claimant_http_client claimant_http_server)
+# The longest test starts first.
+set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
+add_test(NAME scenarios_openstack_simulated COMMAND scenarios_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(scenarios_openstack_simulated
+  PROPERTIES DISABLED TRUE LABELS e2e TIMEOUT 1500 ENVIRONMENT CLAIMANT_SIMULATE_OPENSTACK=1)
