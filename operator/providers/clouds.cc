@@ -1,11 +1,12 @@
 #include "operator/providers/clouds.h"
 
+#include "operator/providers/azure/azure.h"
 #include "operator/providers/hetzner/hetzner.h"
 
 namespace claimant {
 
 const std::vector<cloud::Cloud>& Clouds() {
-  static const std::vector<cloud::Cloud> clouds{hetzner::Definition()};
+  static const std::vector<cloud::Cloud> clouds{hetzner::Definition(), azure::Definition()};
   return clouds;
 }
 

@@ -1,0 +1,10 @@
+// Microsoft Azure: Standard public IPs, user-defined routes and Standard load balancers. See docs/azure.md.
+#pragma once
+
+#include "operator/cloud/provider.h"
+
+namespace claimant::azure {
+
+cloud::Cloud Definition();
+
+}  // namespace claimant::azure

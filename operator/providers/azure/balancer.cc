@@ -1,0 +1,179 @@
+#include "operator/providers/azure/balancer.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "operator/base/fields.h"
+#include "operator/providers/azure/documents.h"
+
+namespace claimant::azure {
+namespace {
+
+constexpr int kMaxFrontendPort = 65534;
+
+struct Child {
+  std::string name;
+  // The properties that are kept as stated. Null means absent.
+  Json kept;
+  // Those that are set at first, and are the user's to tune afterwards.
+  Json initial;
+};
+
+bool Same(std::string_view key, const Json& actual, const Json& wanted) {
+  if (wanted.Has("id")) return EqualsIgnoreCase(actual["id"].Text(), wanted["id"].Text());
+  if (key == "protocol") return EqualsIgnoreCase(actual.Text(), wanted.Text());
+  return actual == wanted || (actual.IsNull() && wanted == Json(false));
+}
+
+bool Keep(Json& properties, const Json& kept) {
+  bool changed = false;
+  for (const auto& [key, value] : kept.Members()) {
+    if (Same(key, properties[key], value)) continue;
+    changed = true;
+    properties.Erase(key);
+    if (!value.IsNull()) properties.Set(key, value);
+    // Azure repeats the pool under this name, and refuses a rule in which the two differ.
+    if (key == "backendAddressPool") properties.Erase("backendAddressPools");
+  }
+  return changed;
+}
+
+bool IsOwn(const std::string& name) {
+  return name == kOwnChild || name.starts_with(fmt::format("{}-tcp-", kOwnChild)) ||
+         name.starts_with(fmt::format("{}-udp-", kOwnChild));
+}
+
+// Makes Claimant's children in one of the balancer's arrays be exactly `wanted`.
+bool Shape(Json& children, const std::vector<Child>& wanted) {
+  Json shaped = Json::Array();
+  std::set<std::string> present;
+  bool changed = false;
+  for (Json& child : children.Items()) {
+    const std::string name = ToLower(child["name"].Text());
+    const auto match = std::ranges::find(wanted, name, &Child::name);
+    if (match == wanted.end() && IsOwn(name)) {
+      changed = true;
+      continue;
+    }
+    if (match != wanted.end()) changed |= Keep(child.At("properties"), match->kept);
+    present.insert(name);
+    shaped.Append(std::move(child));
+  }
+  for (const Child& child : wanted) {
+    if (present.contains(child.name)) continue;
+    Json properties = child.initial.IsNull() ? Json::Object() : child.initial;
+    Keep(properties, child.kept);
+    shaped.Append(Json::Object({{"name", child.name}, {"properties", properties}}));
+    changed = true;
+  }
+  children = std::move(shaped);
+  return changed;
+}
+
+Child FrontendFor(const ArmId& target) {
+  if (target.Is({kPublicIps})) {
+    return {std::string(kOwnChild), Json::Object({{"publicIPAddress", ReferenceTo(target)}})};
+  }
+  return {std::string(kOwnChild), Json::Object({{"subnet", ReferenceTo(target)}}),
+          Json::Object({{"privateIPAllocationMethod", "Dynamic"}})};
+}
+
+std::string NameFor(const Listener& listener) {
+  return fmt::format("{}-{}-{}", kOwnChild, ToLower(NameOf(listener.protocol)), listener.port);
+}
+
+Child ProbeFor(const Listener& listener) {
+  const HealthCheck& check = *listener.health_check;
+  const bool http = !check.http_path.empty();
+  // Azure documents numberOfProbes too, but acts only on probeThreshold.
+  return {NameFor(listener), Json::Object({{"protocol", http ? "Http" : "Tcp"},
+                                           {"port", check.port},
+                                           {"requestPath", http ? Json(check.http_path) : Json()},
+                                           {"intervalInSeconds", check.interval_seconds},
+                                           {"probeThreshold", check.failure_threshold}})};
+}
+
+Child RuleFor(const Listener& listener, const ArmId& id) {
+  const bool tcp = listener.protocol == Protocol::kTcp;
+  return {
+      NameFor(listener),
+      Json::Object({{"protocol", tcp ? "Tcp" : "Udp"},
+                    {"frontendPort", listener.port},
+                    {"backendPort", listener.target_port},
+                    {"enableFloatingIP", false},
+                    {"frontendIPConfiguration", ReferenceTo(id.Child("frontendIPConfigurations", kOwnChild))},
+                    {"backendAddressPool", ReferenceTo(id.Child("backendAddressPools", kOwnChild))},
+                    {"probe", listener.health_check ? ReferenceTo(id.Child("probes", NameFor(listener))) : Json()}}),
+      // Otherwise joining a balancer would change the address that a member's own connections come from.
+      Json::Object({{"disableOutboundSnat", true}, {"enableTcpReset", tcp}})};
+}
+
+}  // namespace
+
+Status CheckListeners(const std::vector<Listener>& listeners) {
+  Faults faults;
+  std::map<std::pair<Protocol, int>, size_t> targets;
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    const Listener& listener = listeners[i];
+    const auto refuse = [&](std::string_view field, std::string message) {
+      faults.Add(fmt::format("spec.listeners[{}].{}", i, field), std::move(message));
+    };
+    if (listener.protocol == Protocol::kSctp) refuse("protocol", "Azure carries only TCP and UDP.");
+    if (listener.port > kMaxFrontendPort) refuse("port", fmt::format("Azure allows at most {}.", kMaxFrontendPort));
+    if (const auto [first, fresh] = targets.emplace(std::pair(listener.protocol, listener.target_port), i); !fresh) {
+      refuse("targetPort", fmt::format("is also that of spec.listeners[{}], which Azure does not allow. Give each "
+                                       "listener its own.",
+                                       first->second));
+    }
+    if (!listener.health_check) continue;
+    if (listener.protocol == Protocol::kUdp && listener.health_check->http_path.empty()) {
+      refuse("healthCheck", "Azure cannot probe over UDP. Set httpPath and port, or remove the health check.");
+    }
+    if (listener.health_check->timeout_seconds != HealthCheck().timeout_seconds) {
+      refuse("healthCheck.timeoutSeconds", "Azure's probes have no timeout to set. Remove this field.");
+    }
+  }
+  return faults.AsStatus();
+}
+
+bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<ArmId>& frontend,
+                   const std::vector<Listener>& listeners) {
+  std::vector<Child> probes;
+  std::vector<Child> rules;
+  for (const Listener& listener : listeners) {
+    if (listener.health_check) probes.push_back(ProbeFor(listener));
+    rules.push_back(RuleFor(listener, id));
+  }
+  Json& properties = document.At("properties");
+  bool changed = frontend && Shape(properties.At("frontendIPConfigurations"), {FrontendFor(*frontend)});
+  changed |= Shape(properties.At("backendAddressPools"), {Child{std::string(kOwnChild)}});
+  changed |= Shape(properties.At("probes"), probes);
+  changed |= Shape(properties.At("loadBalancingRules"), rules);
+  return changed;
+}
+
+bool ShapePool(Json& pool, const ArmId& network, const std::vector<IpAddress>& members) {
+  Json& entries = pool.At("properties").At("loadBalancerBackendAddresses");
+  std::set<IpAddress> missing(members.begin(), members.end());
+  Json shaped = Json::Array();
+  for (const Json& entry : entries.Items()) {
+    const Json& properties = entry["properties"];
+    const Result<IpAddress> address = IpAddress::Parse(properties["ipAddress"].Text());
+    const bool elsewhere =
+        properties.Has("virtualNetwork") && !Same("", properties["virtualNetwork"], ReferenceTo(network));
+    if (address && !elsewhere && missing.erase(*address) > 0) shaped.Append(entry);
+  }
+  const bool changed = !missing.empty() || shaped.Items().size() != entries.Items().size();
+  for (const IpAddress& member : missing) {
+    std::string name = member.ToString();
+    std::ranges::replace(name, ':', '_');
+    shaped.Append(Json::Object(
+        {{"name", "ip-" + name},
+         {"properties", Json::Object({{"ipAddress", member.ToString()}, {"virtualNetwork", ReferenceTo(network)}})}}));
+  }
+  entries = std::move(shaped);
+  return changed;
+}
+
+}  // namespace claimant::azure

@@ -1,0 +1,337 @@
+#include "operator/providers/azure/config.h"
+
+#include <algorithm>
+
+#include "operator/base/fields.h"
+#include "operator/base/yaml.h"
+#include "operator/providers/azure/certificate.h"
+
+namespace claimant::azure {
+namespace {
+
+constexpr std::string_view kMetadataService = "http://169.254.169.254";
+
+struct KnownCloud {
+  std::vector<std::string_view> names;
+  std::string_view authority;
+  std::string_view resource_manager;
+  std::string_view audience;
+};
+
+const std::vector<KnownCloud>& KnownClouds() {
+  static const std::vector<KnownCloud> clouds{{{"", "AzurePublicCloud", "AzureCloud"},
+                                               "https://login.microsoftonline.com",
+                                               "https://management.azure.com",
+                                               "https://management.core.windows.net/"},
+                                              {{"AzureUSGovernmentCloud", "AzureUSGovernment"},
+                                               "https://login.microsoftonline.us",
+                                               "https://management.usgovcloudapi.net",
+                                               "https://management.core.usgovcloudapi.net"},
+                                              {{"AzureChinaCloud"},
+                                               "https://login.chinacloudapi.cn",
+                                               "https://management.chinacloudapi.cn",
+                                               "https://management.core.chinacloudapi.cn"}};
+  return clouds;
+}
+
+// A value, and where it came from.
+struct Setting {
+  std::string source;
+  std::string text;
+
+  bool set() const { return !text.empty(); }
+  Setting Or(Setting other) const { return set() || !other.set() ? *this : other; }
+};
+
+bool IsLoopback(const std::string& host) {
+  const Result<IpAddress> address = IpAddress::Parse(host);
+  return host == "localhost" || host == "::1" || (address && Cidr::Parse("127.0.0.0/8")->Contains(*address));
+}
+
+class Reader {
+ public:
+  Reader(const cloud::Credentials& credentials, Json file, const StringMap& block, const StringMap& environment)
+      : credentials_(credentials), file_(std::move(file)), block_(block), environment_(environment) {}
+
+  Result<Config> Read() {
+    const KnownCloud known = ReadCloud();
+    Login login = ReadLogin(known);
+    http::Url resource_manager = Endpoint(Block("resourceManagerEndpoint").Or(Key("resourceManagerEndpoint")),
+                                          known.resource_manager, /*needs_tls=*/true);
+    std::optional<Placement> placement = ReadPlacement();
+    WarnOfIdleKeys();
+    TRY(faults_.AsStatus());
+    Capabilities capabilities = CapabilitiesOf(*placement);
+    return Config{std::move(login), std::move(resource_manager), Lookup(credentials_.files, "ca.crt"),
+                  *std::move(placement), std::move(capabilities)};
+  }
+
+ private:
+  // Keys match in any letter case.
+  const Json& Value(std::string_view key) {
+    const Json* found = &file_[key];
+    for (const auto& [name, value] : file_.Members()) {
+      if (!EqualsIgnoreCase(name, key) || value.IsNull()) continue;
+      if (!found->IsNull() && *found != value) {
+        faults_.Add(SourceOf(key), "is given twice, in different letter case. Keep one.", ErrorKind::kAmbiguous);
+      }
+      found = &value;
+    }
+    return *found;
+  }
+
+  std::string SourceOf(std::string_view key) const { return fmt::format("{} in {}", key, credentials_.name); }
+  std::string Verbatim(std::string_view key) { return Fields(Value(key), faults_, SourceOf(key)).StringOr(); }
+  Setting Key(std::string_view key) { return {SourceOf(key), std::string(Trim(Verbatim(key)))}; }
+  Setting Block(std::string_view field) const {
+    return {fmt::format("spec.azure.{}", field), std::string(Trim(Lookup(block_, field)))};
+  }
+
+  Setting Overridable(std::string_view key, const char* variable) {
+    const Setting own = Key(key);
+    const Setting given{variable, std::string(Trim(Lookup(environment_, variable)))};
+    if (own.set() && given.set() && own.text != given.text) {
+      warnings_.push_back(fmt::format("{} is overridden by the environment variable {}.", own.source, variable));
+    }
+    return given.set() ? given : own;
+  }
+
+  bool Flag(std::string_view key) {
+    const Setting setting = Key(key);
+    const std::string word = ToLower(setting.text);
+    if (word == "true" || word == "yes" || word == "on") return true;
+    if (setting.set() && word != "false" && word != "no" && word != "off") {
+      faults_.Add(setting.source, "must be true or false.");
+    }
+    return false;
+  }
+
+  // An ID or name that becomes one part of a URL.
+  std::string Word(const Setting& setting) {
+    const auto legal = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '-' || c == '.'; };
+    if (!setting.set()) {
+      faults_.Add(setting.source, "is required.");
+    } else if (!std::ranges::all_of(setting.text, legal) || setting.text.ends_with('.')) {
+      faults_.Add(setting.source, "may hold only letters, digits, hyphens and dots.");
+    }
+    return setting.text;
+  }
+
+  http::Url Endpoint(const Setting& setting, std::string_view fallback, bool needs_tls) {
+    Result<http::Url> url = http::Url::Parse(setting.set() ? setting.text : fallback);
+    if (!url) {
+      faults_.Add(setting.source, setting.set() ? url.error().message : "is required for this cloud.");
+      return {};
+    }
+    if (!url->query.empty()) faults_.Add(setting.source, "must not have a query.");
+    if (needs_tls && url->scheme != "https" && !IsLoopback(url->host)) {
+      faults_.Add(setting.source, "must start with https://, since credentials are sent to it.");
+    }
+    while (url->path.ends_with('/')) url->path.pop_back();
+    return *url;
+  }
+
+  KnownCloud ReadCloud() {
+    const Setting name = Key("cloud");
+    for (const KnownCloud& known : KnownClouds()) {
+      if (std::ranges::any_of(known.names, [&](auto each) { return EqualsIgnoreCase(each, name.text); })) return known;
+    }
+    // Falling back to the public cloud would send it another cloud's credentials.
+    if (!Block("tokenAudience").set()) {
+      faults_.Add(name.source,
+                  fmt::format("{} is unknown. Use AzurePublicCloud, AzureUSGovernmentCloud or AzureChinaCloud, or set "
+                              "resourceManagerEndpoint, authorityHost and tokenAudience under spec.azure.",
+                              Quote(name.text)));
+      return KnownClouds().front();
+    }
+    return {};
+  }
+
+  ClientCertificate ReadCertificate(const Setting& path) {
+    ClientCertificate certificate{.path = path.text, .password = Verbatim("aadClientCertPassword")};
+    const auto file = credentials_.files.find(path.text.substr(path.text.find_last_of("/\\") + 1));
+    if (file != credentials_.files.end()) certificate.content = file->second;
+    if (const Status usable = CheckCertificate(certificate); !usable) faults_.Add(path.source, usable.error().message);
+    return certificate;
+  }
+
+  Login ReadLogin(const KnownCloud& known) {
+    Login login{.audience = Block("tokenAudience").Or({"", std::string(known.audience)}).text};
+    const Setting token_file = Overridable("aadFederatedTokenFile", "AZURE_FEDERATED_TOKEN_FILE");
+    if (Flag("useFederatedWorkloadIdentityExtension") || environment_.contains("AZURE_FEDERATED_TOKEN_FILE")) {
+      if (!token_file.set()) {
+        faults_.Add(token_file.source,
+                    "is required for workload identity. Set it, or label the operator's pod "
+                    "azure.workload.identity/use=true so that it gets AZURE_FEDERATED_TOKEN_FILE.");
+      }
+      login.proof = WorkloadIdentity{token_file.text};
+    } else if (Flag("useManagedIdentityExtension")) {
+      login.proof = ManagedIdentity{Endpoint(Block("managedIdentityEndpoint"), kMetadataService, /*needs_tls=*/false),
+                                    Overridable("userAssignedIdentityID", "AZURE_CLIENT_ID").text};
+      return login;
+    } else if (const Setting secret = Overridable("aadClientSecret", "AZURE_CLIENT_SECRET"); secret.set()) {
+      if (Printable(secret.text, secret.text.size() * 4) != secret.text) {
+        faults_.Add(secret.source, "holds a control character. Enter it again on one line.");
+      }
+      login.proof = ClientSecret{secret.text};
+    } else if (const Setting path = Key("aadClientCertPath"); path.set()) {
+      login.proof = ReadCertificate(path);
+    } else {
+      faults_.Add(credentials_.name,
+                  "names no way to sign in. Set aadClientSecret, aadClientCertPath, useManagedIdentityExtension or "
+                  "useFederatedWorkloadIdentityExtension.");
+      return login;
+    }
+
+    if (const Setting system = Key("identitySystem"); EqualsIgnoreCase(system.text, "adfs")) {
+      faults_.Add(system.source, "AD FS is not supported. Sign in through Microsoft Entra ID.");
+    }
+    const Setting tenant = Overridable("tenantId", "AZURE_TENANT_ID");
+    const Setting network_tenant = Key("networkResourceTenantID");
+    login.tenant = Word(network_tenant.set() ? network_tenant : tenant);
+    login.client = Word(Overridable("aadClientId", "AZURE_CLIENT_ID"));
+    login.authority =
+        Endpoint(Block("authorityHost").Or({"AZURE_AUTHORITY_HOST", Lookup(environment_, "AZURE_AUTHORITY_HOST")}),
+                 known.authority, /*needs_tls=*/true);
+    return login;
+  }
+
+  // `id` if it is of this type and in the account's subscription.
+  std::optional<ArmId> Checked(const Setting& setting, const Result<ArmId>& id,
+                               std::initializer_list<std::string_view> types) {
+    if (!id || !id->Is(types)) {
+      const std::string_view type = types.size() == 0 ? "resourceGroups" : std::data(types)[types.size() - 1];
+      faults_.Add(setting.source,
+                  fmt::format("{} is neither a name nor an ID that ends in /{}/NAME.", Quote(setting.text), type));
+      return std::nullopt;
+    }
+    if (id->subscription() != ToLower(subscription_)) {
+      faults_.Add(setting.source, fmt::format("is in subscription {}, and the account in {}. Set "
+                                              "networkResourceSubscriptionID, or use a second account.",
+                                              id->subscription(), subscription_));
+    }
+    return *id;
+  }
+
+  std::optional<ArmId> Group(const Setting& setting) {
+    return Checked(
+        setting,
+        setting.text.starts_with('/') ? ArmId::Parse(setting.text) : ArmId::OfGroup(subscription_, setting.text), {});
+  }
+
+  // A resource by its ID, or by its name in the group that `group` gives.
+  std::optional<ArmId> Named(const Setting& setting, std::string_view type, const Setting& group) {
+    if (!setting.set()) return std::nullopt;
+    if (setting.text.starts_with('/')) return Checked(setting, ArmId::Parse(setting.text), {type});
+    const std::optional<ArmId> parent = Group(group);
+    if (!parent) return std::nullopt;
+    return Checked(setting, ArmId::Parse(parent->Child(type, setting.text).ToString()), {type});
+  }
+
+  StringMap ReadTags() {
+    StringMap tags;
+    const Setting list = Key("tags");
+    for (const std::string& pair : Split(list.text, ',')) {
+      const size_t equals = pair.find('=');
+      if (equals != std::string::npos) {
+        tags[std::string(Trim(pair.substr(0, equals)))] = Trim(pair.substr(equals + 1));
+      } else if (!Trim(pair).empty()) {
+        faults_.Add(list.source, "must look like a=b,c=d.");
+      }
+    }
+    for (const auto& [name, value] : Fields(Value("tagsMap"), faults_, SourceOf("tagsMap")).Map()) {
+      std::erase_if(tags, [&key = name](const auto& tag) { return EqualsIgnoreCase(tag.first, key); });
+      tags[name] = value;
+    }
+    return tags;
+  }
+
+  std::optional<Placement> ReadPlacement() {
+    const Setting network_subscription = Key("networkResourceSubscriptionID");
+    subscription_ = Word(network_subscription.set() ? network_subscription : Key("subscriptionId"));
+    Setting location = Block("location").Or(Key("location"));
+    std::erase(location.text, ' ');
+    const Setting own_group = Block("resourceGroup").Or(Key("resourceGroup"));
+    for (const Setting& setting : {location, own_group}) {
+      if (!setting.set()) faults_.Add(setting.source, fmt::format("is required, there or in {}.", credentials_.name));
+    }
+    if (!faults_.empty()) return std::nullopt;
+    const std::optional<ArmId> group = Group(own_group);
+    if (!group) return std::nullopt;
+
+    // Moving the account's own resources to another group does not move the network that the file describes.
+    const Setting file_group = Key("resourceGroup").Or(own_group);
+    const Setting subnet = Block("subnet").Or(Key("subnetName"));
+    Placement placement{.group = *group,
+                        .location = ToLower(Word(location)),
+                        .network = Named(Block("virtualNetwork").Or(Key("vnetName")), kVirtualNetworks,
+                                         Key("vnetResourceGroup").Or(file_group)),
+                        .subnet = subnet.text,
+                        .route_table = Named(Block("routeTable").Or(Key("routeTableName")), kRouteTables,
+                                             Key("routeTableResourceGroup").Or(file_group)),
+                        .tags = ReadTags()};
+    if (subnet.text.starts_with('/')) {
+      const auto id = Checked(subnet, ArmId::Parse(subnet.text), {kVirtualNetworks, "subnets"});
+      if (id && !Block("virtualNetwork").set()) placement.network = id->Top();
+    }
+    return placement;
+  }
+
+  void WarnOfIdleKeys() {
+    const auto warn = [&](std::string_view key, std::string_view advice) {
+      warnings_.push_back(fmt::format("{} has no effect: {}", SourceOf(key), advice));
+    };
+    if (EqualsIgnoreCase(Key("loadBalancerSku").text, "basic")) warn("loadBalancerSku", "everything is Standard.");
+    if (Key("loadBalancerResourceGroup").set()) warn("loadBalancerResourceGroup", "set spec.azure.resourceGroup.");
+    if (Key("extendedLocationName").set()) warn("extendedLocationName", "resources are made in the region itself.");
+    if (Flag("cloudProviderRateLimit")) warn("cloudProviderRateLimit", "set spec.limits.requestsPerSecond.");
+  }
+
+  Capabilities CapabilitiesOf(const Placement& placement) const {
+    Capabilities capabilities{
+        .lacks = {{Feature::kChosenAddress, "is on Azure, which chooses the address itself. Remove this field."},
+                  {Feature::kRetainedRoutes,
+                   "is on Azure, where a route has only its name to carry a mark, and so cannot be retained. Use "
+                   "Delete."},
+                  {Feature::kSeveralFloatingIps,
+                   "is on Azure, where two addresses cannot lead to the same port of a member. Name one address, or "
+                   "use two balancers."},
+                  {Feature::kSctp, "is on Azure, whose balancers carry only TCP and UDP."},
+                  {Feature::kProxyProtocol,
+                   "is on Azure, whose balancers keep the client's address and send no PROXY header. Remove this "
+                   "field."}},
+        .warnings = warnings_};
+    if (!placement.route_table) {
+      capabilities.lacks[Feature::kRoutes] =
+          "has no route table. Set spec.azure.routeTable on the CloudAccount, or routeTableName in azure.json.";
+    }
+    if (!placement.network) {
+      capabilities.lacks[Feature::kLoadBalancers] =
+          "has no virtual network. Set spec.azure.virtualNetwork on the CloudAccount, or vnetName in azure.json.";
+    }
+    return capabilities;
+  }
+
+  const cloud::Credentials& credentials_;
+  Json file_;
+  const StringMap& block_;
+  const StringMap& environment_;
+  std::string subscription_;
+  Faults faults_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+Result<Config> ParseConfig(const cloud::Credentials& credentials, const StringMap& block,
+                           const StringMap& environment) {
+  Result<Json> file = ParseYaml(credentials.content, YamlScalars::kAsText);
+  if (!file) return file.error().In(credentials.name);
+  if (!file->IsObject()) {
+    return Invalid(fmt::format("{} must be an object with keys such as tenantId and subscriptionId, not {}.",
+                               credentials.name, file->TypeName()));
+  }
+  return Reader(credentials, *std::move(file), block, environment).Read();
+}
+
+}  // namespace claimant::azure

@@ -1,0 +1,135 @@
+#include "operator/providers/azure/documents.h"
+
+#include <memory>
+
+#include "operator/base/fields.h"
+
+namespace claimant::azure {
+namespace {
+
+constexpr std::string_view kIdentityTag = "claimant";
+constexpr std::string_view kAttributeTag = "claimant-";
+
+struct Detail {
+  ArmId id;
+  Json document;
+};
+
+std::optional<IpAddress> AddressOrNone(const Fields& field) {
+  return field.StringOr().empty() ? std::nullopt : field.Parsed(IpAddress::Parse);
+}
+
+FloatingIp DecodePublicIp(const Fields& properties) {
+  FloatingIp ip{.address = AddressOrNone(properties["ipAddress"])};
+  // A frontend of a balancer, a network interface's configuration, or a NAT gateway.
+  for (const Fields& user : {properties["ipConfiguration"], properties["natGateway"]}) {
+    if (!user.present()) continue;
+    const std::string text = user["id"].String();
+    const Result<ArmId> id = ArmId::Parse(text);
+    ip.attached_to = id ? id->Top().Key().text() : ToLower(text);
+  }
+  return ip;
+}
+
+std::optional<Route> DecodeRoute(const Fields& properties, bool marked) {
+  const Result<Cidr> destination = Cidr::ParseLoosely(properties["addressPrefix"].String());
+  if (!destination && !marked) return std::nullopt;
+  // A marked route that someone pointed at a service tag must stay in sight, under a range that no claim can have.
+  Route route{.destination = destination ? *destination : *Cidr::Parse("255.255.255.255/32")};
+  if (EqualsIgnoreCase(properties["nextHopType"].String(), "VirtualAppliance")) {
+    if (const auto hop = AddressOrNone(properties["nextHopIpAddress"])) route.installed = {*hop};
+  }
+  if (marked) route.recorded = route.installed;
+  return route;
+}
+
+LoadBalancer DecodeBalancer(const Fields& properties, const ArmId& id) {
+  LoadBalancer balancer{.attachment_point = id.Key().text()};
+  for (const Fields& frontend : properties["frontendIPConfigurations"].ItemsOrNone()) {
+    if (EqualsIgnoreCase(frontend["name"].String(), kOwnChild)) {
+      balancer.internal_address = AddressOrNone(frontend["properties"]["privateIPAddress"]);
+    }
+  }
+  return balancer;
+}
+
+}  // namespace
+
+std::optional<Mark> MarkOf(const Json& tags) {
+  Mark mark;
+  for (const auto& [name, value] : tags.Members()) {
+    const std::string key = ToLower(name);
+    if (key == kIdentityTag) mark.identity = value.Text();
+    if (key.starts_with(kAttributeTag)) mark.attributes[key.substr(kAttributeTag.size())] = value.Text();
+  }
+  return IdentityParts::Parse(mark.identity) ? std::optional(mark) : std::nullopt;
+}
+
+Json WithMark(const Json& tags, const Mark& mark) {
+  Json marked = Json::Object();
+  for (const auto& [name, value] : tags.Members()) {
+    if (!EqualsIgnoreCase(name, kIdentityTag) && !ToLower(name).starts_with(kAttributeTag)) marked.Set(name, value);
+  }
+  marked.Set(kIdentityTag, mark.identity);
+  for (const auto& [key, value] : mark.attributes) marked.Set(std::string(kAttributeTag) + key, value);
+  return marked;
+}
+
+Result<std::optional<Resource>> Decode(Kind kind, Json document) {
+  Faults faults;
+  const Fields fields(document, faults);
+  const auto unreadable = [&] {
+    return Unavailable(fmt::format("Azure sent an unreadable {} {}: {}", NamesOf(kind).noun,
+                                   Quote(document["name"].Text()), faults.AsStatus().error().message));
+  };
+  const std::optional<ArmId> id = fields["id"].Parsed(ArmId::Parse);
+  if (!id) return unreadable();
+
+  const Fields properties = fields["properties"];
+  properties["provisioningState"].String();
+  Resource resource{.id = id->Key(), .name = ToLower(id->name()), .project = id->subscription()};
+  if (kind == Kind::kRoute) {
+    // It gets no revision: its ETag is the table's, and changes with every neighbour.
+    if (IdentityParts::Parse(resource.name)) resource.mark = Mark{.identity = resource.name};
+    const std::optional<Route> route = DecodeRoute(properties, resource.mark.has_value());
+    if (!route && faults.empty()) return std::optional<Resource>();
+    resource.body = route.value_or(Route());
+  } else {
+    resource.mark = MarkOf(fields["tags"].Map());
+    resource.revision = fields["etag"].String();
+    if (kind == Kind::kFloatingIp) {
+      resource.body = DecodePublicIp(properties);
+    } else {
+      resource.body = DecodeBalancer(properties, *id);
+    }
+  }
+  if (!faults.empty()) return unreadable();
+  // Only a marked resource can ever be written to.
+  resource.detail = std::make_shared<const Detail>(Detail{*id, resource.mark ? std::move(document) : Json()});
+  return std::optional(std::move(resource));
+}
+
+const Json& DocumentOf(const Resource& resource) {
+  return std::any_cast<const std::shared_ptr<const Detail>&>(resource.detail)->document;
+}
+
+ArmId IdOf(const Resource& resource) {
+  return std::any_cast<const std::shared_ptr<const Detail>&>(resource.detail)->id;
+}
+
+Provisioning ProvisioningOf(const Json& document) {
+  const std::string state = ToLower(document["properties"]["provisioningState"].Text());
+  if (state == "succeeded") return Provisioning::kSucceeded;
+  return state == "failed" || state == "canceled" ? Provisioning::kFailed : Provisioning::kBusy;
+}
+
+const Json& ChildNamed(const Json& children, std::string_view name) {
+  for (const Json& child : children.Items()) {
+    if (EqualsIgnoreCase(child["name"].Text(), name)) return child;
+  }
+  return children[children.Items().size()];
+}
+
+Json ReferenceTo(const ArmId& id) { return Json::Object({{"id", id.ToString()}}); }
+
+}  // namespace claimant::azure
