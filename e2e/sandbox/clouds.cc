@@ -4,6 +4,7 @@
 
 #include "e2e/sandbox/azure/azure.h"
 #include "e2e/sandbox/hetzner/hetzner.h"
+#include "e2e/sandbox/openstack/openstack.h"
 
 namespace claimant::sandbox {
 
@@ -12,6 +13,7 @@ Result<CloudType> FindCloudType(std::string_view name) {
       // One line for each cloud.
       {"azure", MakeAzure, true},
       {"hetzner", MakeHetzner},
+      {"openstack", MakeOpenStack},
   };
   std::vector<std::string> names;
   for (const CloudType& type : types) {

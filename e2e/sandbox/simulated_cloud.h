@@ -30,6 +30,8 @@ class SimulatedCloud {
   virtual ~SimulatedCloud() = default;
   virtual http::Response Handle(const http::Request& request) = 0;
   virtual Account account() const = 0;
+  // More files by name, for a person or a test that looks into the cloud with other tools.
+  virtual StringMap files() const { return {}; }
 };
 
 }  // namespace claimant::sandbox
