@@ -1,7 +1,7 @@
 // The Kubernetes API as JSON in, JSON out. Every call blocks, and may be made from any thread.
 //
 // An error carries the server's message, and one of these kinds:
-//   kNotFound     404
+//   kNotFound     404 about the object; one about a kind that is not served is kUnavailable
 //   kConflict     409 (a stale resourceVersion, a failed precondition, a name that is taken) and 410 (expired)
 //   kDenied       401 after one retry with fresh credentials, and 403
 //   kInvalid      any other 4xx, such as a refusal by the schema or by a webhook
@@ -50,6 +50,8 @@ struct Preconditions {
 
 inline constexpr int kPageSize = 250;
 inline constexpr int kMaxPages = 4000;
+// A larger page is asked for again with fewer objects.
+inline constexpr size_t kMaxPageBytes = 16U << 20U;
 // etcd stores at most 1.5 MiB of an object, which JSON's escapes can make several times larger.
 inline constexpr size_t kMaxWatchEventBytes = 16U << 20U;
 

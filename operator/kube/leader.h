@@ -27,7 +27,7 @@ struct LeaseOptions {
   static std::string MakeIdentity();
 };
 
-// The rules of the election, with no thread: each Step is one round.
+// The rules of the election, with no thread: each Step is one round. Not thread-safe.
 class Candidate {
  public:
   Candidate(LeaseOptions options, Clock& clock) : options_(std::move(options)), clock_(clock) {}
@@ -37,7 +37,7 @@ class Candidate {
   // Stops holding the lease, and lets another take it without waiting.
   Status Release(const Client& client);
 
-  // The lease is certainly ours until then. Safe on any thread.
+  // The lease is certainly ours until then.
   Instant held_until() const { return held_until_; }
   bool Holds() const { return clock_.Now() < held_until(); }
 
@@ -48,9 +48,10 @@ class Candidate {
 
   const LeaseOptions options_;
   Clock& clock_;
-  std::atomic<Instant> held_until_{};
-  Json lease_;  // As last seen.
-  Instant unchanged_since_{};
+  Instant held_until_{};
+  Json lease_;            // As last seen.
+  Instant free_at_{};     // When another's hold on it has certainly run out.
+  bool claimed_ = false;  // We have sent a write, so it may be ours.
 };
 
 // Campaigns on its own thread from construction on, and again after a loss.
@@ -68,17 +69,15 @@ class LeaderElection {
   ~LeaderElection() = default;
 
   // Whether the lease is certainly held at this moment. Ask before every write. It turns false on time even if the
-  // process was paused, and stays so until `lost` and `gained` have been called. Safe on any thread, and true
-  // inside `gained`.
-  bool IsLeader() const { return leading_ && candidate_.Holds(); }
+  // process was paused or a renewal hangs; `lost` follows. Safe on any thread, and true inside `gained`.
+  bool IsLeader() const { return clock_.Now() < leading_until_.load(); }
 
  private:
-  void Run(const Client& client, const LeaseOptions& options, Clock& clock, std::stop_token stop);
-  void Announce(bool leading, const LeaseOptions& options);
+  void Run(const Client& client, const LeaseOptions& options, std::stop_token stop);
 
-  Candidate candidate_;
   const Callbacks callbacks_;
-  std::atomic<bool> leading_ = false;
+  Clock& clock_;
+  std::atomic<Instant> leading_until_{};
   std::jthread thread_;
 };
 
