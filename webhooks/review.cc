@@ -1,0 +1,125 @@
+#include "webhooks/review.h"
+
+#include <array>
+
+#include "operator/base/log.h"
+#include "operator/http/server.h"
+
+namespace claimant::webhooks {
+namespace {
+
+constexpr std::array<std::string_view, 1> kVersions{"admission.k8s.io/v1"};
+constexpr std::array<std::string_view, 4> kOperations{"CREATE", "UPDATE", "DELETE", "CONNECT"};
+constexpr size_t kLongestMessage = 1024;
+
+// Roughly, and without building any.
+size_t CountValues(std::string_view json) {
+  size_t count = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string && (c == ',' || c == '[' || c == '{')) ++count;
+  }
+  return count;
+}
+
+bool IsJudged(const Json& request) {
+  const std::string& operation = request["operation"].Text();
+  return (operation == "CREATE" || operation == "UPDATE") && request["subResource"].Text().empty();
+}
+
+Result<Json> ReadReview(const std::string& body) {
+  if (CountValues(body) > kMaxReviewValues) return Invalid(fmt::format("it has more than {} values", kMaxReviewValues));
+  Json review = TRY(Json::Parse(body));
+  Faults faults;
+  const Fields root(review, faults);
+  const Fields request = root["request"];
+  root["apiVersion"].String();
+  root["apiVersion"].OneOf(kVersions);
+  request["uid"].String();
+  const bool is_update = request["operation"].String() == "UPDATE";
+  request["operation"].OneOf(kOperations);
+  if (IsJudged(request.json())) {
+    request["object"]["kind"].String();
+    if (is_update) request["oldObject"]["kind"].String();
+  }
+  TRY(faults.AsStatus());
+  return review;
+}
+
+// Few enough and plain enough for a terminal, and for the header in which the API server carries a warning.
+std::vector<Fault> Presentable(std::vector<Fault> faults) {
+  if (faults.size() > kMaxReported) {
+    faults[kMaxReported - 1] = {"spec", fmt::format("and {} more.", faults.size() - kMaxReported + 1)};
+    faults.resize(kMaxReported);
+  }
+  for (Fault& fault : faults) fault = {Printable(fault.field), Printable(fault.message, kLongestMessage), fault.kind};
+  return faults;
+}
+
+// A Status like the API server's own for an invalid object, so that clients show it field by field.
+Json Refusal(const Json& object, const std::vector<Fault>& faults) {
+  Json causes = Json::Array();
+  std::vector<std::string> lines;
+  for (const Fault& fault : Presentable(faults)) {
+    const char* reason = fault.kind == ErrorKind::kDenied ? "FieldValueForbidden" : "FieldValueInvalid";
+    causes.Append(Json::Object({{"reason", reason}, {"field", fault.field}, {"message", fault.message}}));
+    lines.push_back(fault.ToString());
+  }
+  const Json details = Json::Object({{"group", api::kGroup},
+                                     {"kind", object["kind"]},
+                                     {"name", object["metadata"]["name"].Text()},
+                                     {"causes", causes}});
+  return Json::Object({{"status", "Failure"},
+                       {"code", 422},
+                       {"reason", "Invalid"},
+                       {"message", Join(lines, " ")},
+                       {"details", details}});
+}
+
+Json Answer(const Json& request, const api::Verdict& verdict) {
+  Json response = Json::Object({{"uid", request["uid"]}, {"allowed", verdict.allowed()}});
+  if (!verdict.allowed()) response.Set("status", Refusal(request["object"], verdict.faults));
+  for (const Fault& warning : Presentable(verdict.warnings)) response.At("warnings").Append(warning.ToString());
+  return Json::Object({{"apiVersion", kVersions[0]}, {"kind", "AdmissionReview"}, {"response", response}});
+}
+
+Outcome OutcomeOf(const api::Verdict& verdict) {
+  if (!verdict.allowed()) return Outcome::kDenied;
+  return verdict.warnings.empty() ? Outcome::kAllowed : Outcome::kWarned;
+}
+
+}  // namespace
+
+http::Response Review(const http::Request& request, const Judge& judge, Observer& observer) {
+  if (request.url.path != kValidatePath)
+    return http::TextResponse(404, fmt::format("reviews go to {}\n", kValidatePath));
+  if (request.method != "POST") return {.status = 405, .headers = {{"Allow", "POST"}}};
+  const auto elapsed = [start = std::chrono::steady_clock::now()] {
+    return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
+  };
+
+  const Result<Json> review = ReadReview(request.body);
+  if (!review) {
+    observer.Reviewed("", Outcome::kMalformed, elapsed());
+    return http::TextResponse(400, "this is not an AdmissionReview: " + review.error().message + "\n");
+  }
+  const Json& asked = (*review)["request"];
+  const Json& object = asked["object"];
+  const bool is_update = asked["operation"].Text() == "UPDATE";
+  const api::Verdict verdict =
+      IsJudged(asked) ? judge(object, is_update ? asked["oldObject"] : Json()) : api::Verdict();
+  if (!verdict.allowed()) {
+    log::Debug("refused an object", {{"kind", object["kind"]},
+                                     {"namespace", asked["namespace"].Text()},
+                                     {"name", asked["name"].Text()},
+                                     {"field", verdict.faults.front().field}});
+  }
+  http::Response response = http::JsonResponse(200, Answer(asked, verdict));
+  observer.Reviewed(asked["kind"]["kind"].Text(), OutcomeOf(verdict), elapsed());
+  return response;
+}
+
+}  // namespace claimant::webhooks

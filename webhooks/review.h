@@ -1,0 +1,27 @@
+// The AdmissionReview v1 protocol. What is allowed is for the judge to say (operator/api/admission.h).
+#pragma once
+
+#include <functional>
+
+#include "operator/api/admission.h"
+#include "operator/http/message.h"
+#include "webhooks/observer.h"
+
+namespace claimant::webhooks {
+
+inline constexpr std::string_view kValidatePath = "/validate";
+
+// A review holds an object twice, and the API server accepts 3 MiB of one.
+inline constexpr size_t kMaxReviewBytes = 8U << 20U;
+// Bounds the memory that parsing takes, which size alone does not.
+inline constexpr size_t kMaxReviewValues = 500'000;
+// Of the faults, and of the warnings. The last one then says how many more there are.
+inline constexpr size_t kMaxReported = 50;
+
+// `old` is null unless it is an update. Called on several threads at once, and must not wait for the network.
+using Judge = std::function<api::Verdict(const Json& object, const Json& old)>;
+
+// Answers one request. Deletions and writes to a subresource are allowed unjudged.
+http::Response Review(const http::Request& request, const Judge& judge, Observer& observer);
+
+}  // namespace claimant::webhooks

@@ -1,0 +1,34 @@
+// The validating webhook: reviews over TLS, with a certificate that is renewed without a restart.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "operator/http/server.h"
+#include "webhooks/review.h"
+
+namespace claimant::webhooks {
+
+struct WebhookOptions {
+  std::string bind_address = ":9443";
+  // Holds tls.crt and tls.key, as a mounted Secret does.
+  std::string certificate_directory;
+  // How often the files are read. Comparing their content works however they are replaced.
+  Duration reload_period = 2s;
+};
+
+class Webhook {
+ public:
+  // Fails unless the files hold a usable pair. If they later do not, the last good one stays in use.
+  // `observer` must outlive the webhook.
+  static Result<std::unique_ptr<Webhook>> Start(const WebhookOptions& options, Judge judge, Observer& observer);
+
+  const http::Url& url() const { return server_->url(); }
+
+ private:
+  std::unique_ptr<http::Server> server_;
+  std::jthread reloader_;
+};
+
+}  // namespace claimant::webhooks
