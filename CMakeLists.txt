@@ -6,4 +6,6 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(operator)
+add_subdirectory(webhooks)
+add_subdirectory(metrics)
 add_subdirectory(e2e)

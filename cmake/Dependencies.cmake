@@ -7,6 +7,8 @@ find_package(yaml-cpp REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
+# Its CMake package insists on civetweb and curl, which only the parts that we leave out need.
+find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
 
 include(CTest)
 if(BUILD_TESTING)

@@ -1,0 +1,293 @@
+#include "metrics/metrics.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "metrics/page.h"
+#include "metrics/process.h"
+
+namespace claimant::metrics {
+namespace {
+
+constexpr std::array kCloudBuckets{0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0};
+constexpr std::array kAdmissionBuckets{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0};
+constexpr std::array<std::string_view, 6> kMethods{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"};
+constexpr std::array<std::string_view, 4> kOutcomes{"allowed", "warned", "denied", "malformed"};
+constexpr size_t kMaxApis = 16;
+constexpr std::string_view kOther = "other";
+
+double Seconds(std::chrono::duration<double> duration) { return duration.count(); }
+double Seconds(WallTime time) { return Seconds(time.time_since_epoch()); }
+
+api::Reason ReasonOf(const std::optional<api::Readiness>& readiness) {
+  return readiness ? readiness->reason : api::Reason::kProvisioning;
+}
+
+std::string CodeLabel(int status) {
+  if (status == 0) return "none";
+  return status >= 100 && status < 600 ? std::to_string(status) : std::string(kOther);
+}
+
+struct ClaimFacts {
+  ClaimName name;
+  std::string account;
+  api::Reason reason;
+  bool stalled;
+  bool paused;
+  std::optional<WallTime> deleted;
+  std::vector<std::string> addresses;  // Distinct.
+};
+
+struct AccountFacts {
+  std::string provider;
+  api::Reason reason{};
+  PerKind<int64_t> limits;
+  std::optional<PerKind<api::Usage>> usage;
+  size_t prefix_conflicts = 0;
+  Duration sync_interval{};
+
+  WallTime swept{};
+  double sweeps = 0;
+  PerKind<double> repairs;
+  double throttles = 0;
+  std::map<std::array<std::string, 3>, double> requests;  // By API, method and code.
+  std::map<std::string, Histogram> latencies;             // By API.
+};
+
+struct WatchFacts {
+  bool synced = false;
+  double failures = 0;
+};
+
+// All that a scrape needs but the claims. Small, so a scrape copies it and works outside the lock.
+struct Facts {
+  std::string version;
+  WallTime started;
+  bool leading = false;
+  std::map<std::string, AccountFacts> accounts;
+  std::map<std::string, WatchFacts> watches;
+  std::map<std::pair<std::string_view, std::string_view>, double> reviews;  // By kind and outcome.
+  Histogram review_times{kAdmissionBuckets};
+  std::optional<WallTime> certificate_expires;
+  bool certificate_current = false;
+};
+
+using Claims = std::vector<std::shared_ptr<const ClaimFacts>>;
+
+void AddClaim(const ClaimFacts& claim, Page& page) {
+  const Page::Labels identity{claim.account, NamesOf(claim.name.kind).claim, claim.name.ns, claim.name.name};
+  const auto with = [&](std::string_view last) {
+    Page::Labels labels = identity;
+    labels.push_back(last);
+    return labels;
+  };
+  page.Add("claimant_claim_ready", with(NameOf(claim.reason)), claim.reason == api::Reason::kReady);
+  if (claim.stalled) page.Add("claimant_claim_stalled", identity, 1);
+  if (claim.paused) page.Add("claimant_claim_paused", identity, 1);
+  if (claim.deleted) page.Add("claimant_claim_deletion_timestamp_seconds", identity, Seconds(*claim.deleted));
+  for (const std::string& address : claim.addresses) page.Add("claimant_claim_address_info", with(address), 1);
+}
+
+void AddClaims(const Claims& claims, const Facts& facts, Page& page) {
+  std::map<std::tuple<std::string_view, Kind, api::Reason>, double> counts;
+  // An account with no claims shows zeros rather than nothing.
+  for (const auto& [account, _] : facts.accounts) {
+    for (const Kind kind : kKinds) counts[{account, kind, api::Reason::kReady}] = 0;
+  }
+  for (const auto& claim : claims) {
+    ++counts[{claim->account, claim->name.kind, claim->reason}];
+    AddClaim(*claim, page);
+  }
+  for (const auto& [key, count] : counts) {
+    const auto& [account, kind, reason] = key;
+    page.Add("claimant_claims", {account, NamesOf(kind).claim, NameOf(reason)}, count);
+  }
+}
+
+void AddAccount(std::string_view name, const AccountFacts& account, WallTime now, Page& page) {
+  page.Add("claimant_account_ready", {name, account.provider, NameOf(account.reason)},
+           account.reason == api::Reason::kReady);
+  page.Add("claimant_account_prefix_conflicts", {name}, static_cast<double>(account.prefix_conflicts));
+  page.Add("claimant_sweeps_total", {name}, account.sweeps);
+  page.Add("claimant_sweep_age_seconds", {name}, std::max(Seconds(now - account.swept), 0.0));
+  page.Add("claimant_sweep_interval_seconds", {name}, Seconds(account.sync_interval));
+  page.Add("claimant_cloud_throttles_total", {name}, account.throttles);
+  for (const Kind kind : kKinds) {
+    const Page::Labels labels{name, NamesOf(kind).claim};
+    page.Add("claimant_account_limit", labels, static_cast<double>(account.limits[kind]));
+    page.Add("claimant_drift_repairs_total", labels, account.repairs[kind]);
+    if (!account.usage) continue;  // Unknown is not zero.
+    const api::Usage& usage = (*account.usage)[kind];
+    page.Add("claimant_account_resources", labels, static_cast<double>(usage.used));
+    page.Add("claimant_account_orphans", labels, static_cast<double>(usage.orphans));
+    page.Add("claimant_account_retained", labels, static_cast<double>(usage.retained));
+  }
+  for (const auto& [key, count] : account.requests)
+    page.Add("claimant_cloud_requests_total", {name, key[0], key[1], key[2]}, count);
+  for (const auto& [api, latency] : account.latencies)
+    page.Add("claimant_cloud_request_duration_seconds", {name, api}, latency);
+}
+
+void AddReplica(const Facts& facts, Page& page) {
+  page.Add("claimant_build_info", {facts.version}, 1);
+  page.Add("claimant_leader", {}, facts.leading);
+  page.Add("claimant_process_start_time_seconds", {}, Seconds(facts.started));
+  for (const auto& [resource, watch] : facts.watches) {
+    page.Add("claimant_watch_synced", {resource}, watch.synced);
+    page.Add("claimant_watch_failures_total", {resource}, watch.failures);
+  }
+  for (const auto& [key, count] : facts.reviews)
+    page.Add("claimant_admission_reviews_total", {key.first, key.second}, count);
+  page.Add("claimant_admission_duration_seconds", {}, facts.review_times);
+  if (facts.certificate_expires) {
+    page.Add("claimant_webhook_certificate_expiration_timestamp_seconds", {}, Seconds(*facts.certificate_expires));
+    page.Add("claimant_webhook_certificate_current", {}, facts.certificate_current);
+  }
+}
+
+}  // namespace
+
+struct Metrics::State {
+  template <typename Change>
+  void Update(Change change) {
+    const std::scoped_lock lock(mutex);
+    change(facts);
+  }
+
+  // Does nothing for an account that has gone, whose series would otherwise come back for good.
+  template <typename Change>
+  void Update(const std::string& account, Change change) {
+    const std::scoped_lock lock(mutex);
+    if (const auto found = facts.accounts.find(account); found != facts.accounts.end()) change(found->second);
+  }
+
+  std::mutex mutex;
+  Facts facts;
+  std::map<ClaimName, std::shared_ptr<const ClaimFacts>> claims;
+};
+
+Metrics::Metrics(std::string version, const Clock& clock) : clock_(clock), state_(std::make_unique<State>()) {
+  state_->facts.version = std::move(version);
+  state_->facts.started = clock.WallNow();
+}
+
+Metrics::~Metrics() = default;
+
+std::string Metrics::Scrape() const {
+  std::unique_lock lock(state_->mutex);
+  const Facts facts = state_->facts;
+  Claims claims;
+  claims.reserve(state_->claims.size());
+  for (const auto& [_, claim] : state_->claims) claims.push_back(claim);
+  lock.unlock();
+
+  Page page;
+  AddClaims(claims, facts, page);
+  for (const auto& [name, account] : facts.accounts) AddAccount(name, account, clock_.WallNow(), page);
+  AddReplica(facts, page);
+  AddProcess(page);
+  return std::move(page).Text();
+}
+
+void Metrics::Leading(bool leading) {
+  state_->Update([&](Facts& facts) {
+    facts.leading = leading;
+    if (leading) return;
+    facts.accounts.clear();
+    state_->claims.clear();
+  });
+}
+
+void Metrics::AccountChanged(const api::Account& account) {
+  state_->Update([&](Facts& facts) {
+    if (!facts.leading) return;
+    AccountFacts& known =
+        facts.accounts.try_emplace(account.name, AccountFacts{.swept = clock_.WallNow()}).first->second;
+    known.provider = account.status.provider;
+    known.reason = ReasonOf(account.status.readiness);
+    known.limits = account.limits;
+    known.usage = account.status.usage;
+    known.prefix_conflicts = account.status.prefix_shared_with.size();
+    known.sync_interval = account.sync_interval;
+  });
+}
+
+void Metrics::AccountGone(const std::string& account) {
+  state_->Update([&](Facts& facts) { facts.accounts.erase(account); });
+}
+
+void Metrics::ClaimChanged(const api::Claim& claim) {
+  const api::ClaimStatus& status = claim.status;
+  auto known = std::make_shared<ClaimFacts>(ClaimFacts{.name = claim.name,
+                                                       .account = claim.account,
+                                                       .reason = ReasonOf(status.readiness),
+                                                       .stalled = status.readiness && status.readiness->stalled,
+                                                       .paused = claim.meta.paused,
+                                                       .deleted = claim.meta.deleted});
+  for (const std::string& address : status.addresses) {
+    if (std::ranges::count(known->addresses, address) == 0) known->addresses.push_back(address);
+  }
+  state_->Update([&](const Facts& facts) {
+    if (facts.leading) state_->claims[claim.name] = std::move(known);
+  });
+}
+
+void Metrics::ClaimGone(const ClaimName& claim) {
+  state_->Update([&](const Facts&) { state_->claims.erase(claim); });
+}
+
+void Metrics::SweepCompleted(const std::string& account, WallTime when) {
+  state_->Update(account, [&](AccountFacts& facts) {
+    facts.swept = when;
+    ++facts.sweeps;
+  });
+}
+
+void Metrics::DriftRepaired(const std::string& account, Kind kind) {
+  state_->Update(account, [&](AccountFacts& facts) { ++facts.repairs[kind]; });
+}
+
+void Metrics::CloudRequest(const std::string& account, const http::Request& request, int status, Duration latency) {
+  const std::string method(std::ranges::count(kMethods, request.method) > 0 ? request.method : kOther);
+  state_->Update(account, [&](AccountFacts& facts) {
+    const bool fits = facts.latencies.contains(request.service) || facts.latencies.size() < kMaxApis;
+    const std::string api(fits && !request.service.empty() ? request.service : kOther);
+    ++facts.requests[{api, method, CodeLabel(status)}];
+    facts.latencies.try_emplace(api, kCloudBuckets).first->second.Observe(Seconds(latency));
+  });
+}
+
+void Metrics::Throttled(const std::string& account) {
+  state_->Update(account, [](AccountFacts& facts) { ++facts.throttles; });
+}
+
+void Metrics::Reviewed(std::string_view kind, webhooks::Outcome outcome, std::chrono::microseconds took) {
+  std::string_view label = kind == api::kAccountKind ? api::kAccountKind : kOther;
+  if (const auto claim_kind = api::ParseKind(kind)) label = NamesOf(*claim_kind).claim;
+  state_->Update([&](Facts& facts) {
+    ++facts.reviews[{label, kOutcomes[static_cast<size_t>(outcome)]}];
+    facts.review_times.Observe(Seconds(took));
+  });
+}
+
+void Metrics::ServingCertificate(WallTime expires, bool current) {
+  state_->Update([&](Facts& facts) {
+    facts.certificate_expires = expires;
+    facts.certificate_current = current;
+  });
+}
+
+void Metrics::WatchSynced(const std::string& resource) {
+  state_->Update([&](Facts& facts) { facts.watches[resource].synced = true; });
+}
+
+void Metrics::WatchFailed(const std::string& resource) {
+  state_->Update([&](Facts& facts) {
+    facts.watches[resource].synced = false;
+    ++facts.watches[resource].failures;
+  });
+}
+
+}  // namespace claimant::metrics

@@ -1,0 +1,211 @@
+#include "metrics/metrics.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "e2e/harness/process.h"
+#include "metrics/catalog.h"
+#include "metrics/endpoints.h"
+#include "operator/base/fake_clock.h"
+#include "operator/base/file.h"
+#include "operator/base/testing.h"
+#include "operator/http/client.h"
+
+namespace claimant::metrics {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::ElementsAreArray;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::SizeIs;
+using ::testing::StartsWith;
+using Lines = std::vector<std::string>;
+
+std::string_view NameOf(Type type) { return std::array{"gauge", "counter", "histogram"}[static_cast<size_t>(type)]; }
+
+class Scraping : public ::testing::Test {
+ protected:
+  Scraping() {
+    account.limits[Kind::kFloatingIp] = 10;
+    account.sync_interval = 60s;
+    account.status.provider = "openstack";
+    account.status.readiness = {.reason = api::Reason::kReady};
+    claim.status.readiness = {.reason = api::Reason::kReady};
+    claim.status.addresses = {"203.0.113.7"};
+    metrics.Leading(true);
+  }
+
+  // What follows the name in each sample of this metric.
+  Lines Series(const std::string& name) const {
+    Lines found;
+    for (const std::string& line : Split(metrics.Scrape(), '\n')) {
+      if (line.starts_with(name + "{") || line.starts_with(name + " "))
+        found.emplace_back(Trim(line.substr(name.size())));
+    }
+    return found;
+  }
+
+  void ReportEverything() {
+    account.status.usage.emplace();
+    metrics.AccountChanged(account);
+    claim.status.readiness->stalled = claim.meta.paused = true;
+    claim.meta.deleted = clock.WallNow();
+    metrics.ClaimChanged(claim);
+    metrics.CloudRequest("default", {.service = "network"}, 200, 80ms);
+    metrics.Reviewed("RouteClaim", webhooks::Outcome::kDenied, 300us);
+    metrics.ServingCertificate(clock.WallNow() + 24h, true);
+    metrics.WatchSynced("secrets");
+  }
+
+  FakeClock clock;
+  Metrics metrics{"1.2.3", clock};
+  api::Account account{.name = "default"};
+  api::Claim claim{.name = {Kind::kFloatingIp, "web", "front"}, .account = "default"};
+};
+
+TEST_F(Scraping, AClaimsSeriesFollowItAndGoWithIt) {
+  const std::string labels = R"({account="default",kind="FloatingIPClaim",claim_namespace="web",claim="front")";
+  metrics.ClaimChanged(claim);
+  EXPECT_THAT(Series("claimant_claim_ready"), ElementsAre(labels + R"(,reason="Ready"} 1)"));
+  EXPECT_THAT(Series("claimant_claim_address_info"), ElementsAre(labels + R"(,address="203.0.113.7"} 1)"));
+  EXPECT_THAT(Series("claimant_claim_stalled"), IsEmpty());
+
+  claim.status = {.readiness = api::Readiness{.reason = api::Reason::kConflict, .stalled = true}};
+  claim.meta.deleted = clock.WallNow();
+  metrics.ClaimChanged(claim);
+  EXPECT_THAT(Series("claimant_claim_ready"), ElementsAre(labels + R"(,reason="Conflict"} 0)"));
+  EXPECT_THAT(Series("claimant_claims"),
+              ElementsAre(R"({account="default",kind="FloatingIPClaim",reason="Conflict"} 1)"));
+  EXPECT_THAT(Series("claimant_claim_stalled"), ElementsAre(labels + "} 1"));
+  EXPECT_THAT(Series("claimant_claim_deletion_timestamp_seconds"), ElementsAre(labels + "} 1767225600"));
+  EXPECT_THAT(Series("claimant_claim_address_info"), IsEmpty());
+
+  metrics.ClaimGone(claim.name);
+  EXPECT_THAT(metrics.Scrape(), Not(HasSubstr("claimant_claim")));
+}
+
+TEST_F(Scraping, UsageIsAbsentUntilTheCloudHasBeenRead) {
+  metrics.AccountChanged(account);
+  EXPECT_THAT(Series("claimant_account_resources"), IsEmpty());
+
+  account.status.usage.emplace()[Kind::kFloatingIp] = {.used = 6, .orphans = 2, .retained = 1};
+  account.status.prefix_shared_with = {"another-cluster"};
+  metrics.AccountChanged(account);
+  const std::string labels = R"({account="default",kind="FloatingIPClaim"} )";
+  EXPECT_EQ(Series("claimant_account_limit").at(0), labels + "10");
+  EXPECT_EQ(Series("claimant_account_resources").at(0), labels + "6");
+  EXPECT_EQ(Series("claimant_account_orphans").at(0), labels + "2");
+  EXPECT_EQ(Series("claimant_account_retained").at(0), labels + "1");
+  EXPECT_THAT(Series("claimant_account_prefix_conflicts"), ElementsAre(R"({account="default"} 1)"));
+}
+
+TEST_F(Scraping, AnAccountThatWasNeverSweptGrowsStaleToo) {
+  metrics.AccountChanged(account);
+  clock.Advance(90s);
+  metrics.AccountChanged(account);
+  EXPECT_THAT(Series("claimant_sweep_age_seconds"), ElementsAre(R"({account="default"} 90)"));
+  metrics.SweepCompleted("default", clock.WallNow());
+  clock.Advance(5s);
+  EXPECT_THAT(Series("claimant_sweep_age_seconds"), ElementsAre(R"({account="default"} 5)"));
+  EXPECT_THAT(Series("claimant_sweeps_total"), ElementsAre(R"({account="default"} 1)"));
+}
+
+TEST_F(Scraping, CountsWhatAnAccountDoesUntilItHasGone) {
+  const auto work = [&] {
+    metrics.CloudRequest("default", {.method = "POST", .service = "network"}, 201, 100ms);
+    metrics.CloudRequest("default", {.service = "network"}, 0, 2min);
+    metrics.DriftRepaired("default", Kind::kRoute);
+    metrics.Throttled("default");
+    metrics.SweepCompleted("default", clock.WallNow());
+  };
+  metrics.AccountChanged(account);
+  work();
+  EXPECT_THAT(Series("claimant_cloud_requests_total"),
+              ElementsAre(R"({account="default",api="network",method="GET",code="none"} 1)",
+                          R"({account="default",api="network",method="POST",code="201"} 1)"));
+  const Lines buckets = Series("claimant_cloud_request_duration_seconds_bucket");
+  EXPECT_EQ(buckets.at(0), R"({account="default",api="network",le="0.05"} 0)");
+  EXPECT_EQ(buckets.at(1), R"({account="default",api="network",le="0.1"} 1)");
+  EXPECT_EQ(buckets.back(), R"({account="default",api="network",le="+Inf"} 2)");
+  EXPECT_EQ(Series("claimant_drift_repairs_total").at(1), R"({account="default",kind="RouteClaim"} 1)");
+  EXPECT_THAT(Series("claimant_cloud_throttles_total"), ElementsAre(R"({account="default"} 1)"));
+
+  metrics.AccountGone("default");
+  work();
+  EXPECT_THAT(metrics.Scrape(), Not(HasSubstr("account=")));
+}
+
+TEST_F(Scraping, AStandbyExportsNoAccountOrClaimEvenIfAReportComesLate) {
+  ReportEverything();
+  metrics.Leading(false);
+  ReportEverything();
+  EXPECT_THAT(Series("claimant_leader"), ElementsAre("0"));
+  EXPECT_THAT(metrics.Scrape(), Not(HasSubstr("account=")));
+  EXPECT_THAT(Series("claimant_admission_reviews_total"), ElementsAre(R"({kind="RouteClaim",result="denied"} 2)"));
+}
+
+TEST_F(Scraping, CallersCannotMultiplyTheSeries) {
+  metrics.AccountChanged(account);
+  for (int i = 0; i < 1000; ++i) {
+    const std::string word = std::to_string(i);
+    metrics.Reviewed(word, webhooks::Outcome::kAllowed, 1us);
+    metrics.CloudRequest("default", {.method = word, .service = word}, 1000 + i, 1ms);
+  }
+  EXPECT_THAT(Series("claimant_admission_reviews_total"), ElementsAre(R"({kind="other",result="allowed"} 1000)"));
+  EXPECT_THAT(Series("claimant_cloud_requests_total"), SizeIs(17));
+}
+
+TEST_F(Scraping, AWatchThatFailsIsOutOfSyncUntilItRecovers) {
+  metrics.WatchFailed("nodes");
+  EXPECT_THAT(Series("claimant_watch_synced"), ElementsAre(R"({resource="nodes"} 0)"));
+  metrics.WatchSynced("nodes");
+  EXPECT_THAT(Series("claimant_watch_synced"), ElementsAre(R"({resource="nodes"} 1)"));
+  EXPECT_THAT(Series("claimant_watch_failures_total"), ElementsAre(R"({resource="nodes"} 1)"));
+}
+
+TEST_F(Scraping, EveryMetricIsServedAndPromtoolAcceptsThemWhateverTheLabelsHold) {
+  claim.account = "quote\" slash\\ break\n byte\xFF";
+  ReportEverything();
+  const auto server = Must(ServeMetrics("127.0.0.1:0", metrics));
+  const http::Response page = Must(Must(http::MakeTransport())->Send({.url = server->url() / "metrics"}));
+
+  EXPECT_THAT(page.headers.Get("Content-Type"), StartsWith("text/plain; version=0.0.4"));
+  for (const Definition& metric : kCatalog) {
+    EXPECT_THAT(std::string(metric.name), StartsWith("claimant_"));
+    EXPECT_THAT(page.body, HasSubstr(fmt::format("# TYPE {} {}\n{}", metric.name, NameOf(metric.type), metric.name)));
+  }
+  const harness::Outcome checked = harness::Execute({.words = {"promtool", "check", "metrics"}, .input = page.body});
+  EXPECT_EQ(checked.status, 0) << checked.errors;
+}
+
+TEST(Catalog, TheManualListsExactlyTheseMetrics) {
+  Lines expected;
+  for (const Definition& metric : kCatalog) {
+    const std::string labels = metric.labels.empty() ? "" : "`" + Join(Split(metric.labels, ' '), "`, `") + "` ";
+    expected.push_back(fmt::format("| `{}` | {} | {}| {} |", metric.name, NameOf(metric.type), labels, metric.help));
+  }
+  Lines rows = Split(Must(ReadFile("docs/metrics.md")), '\n');
+  std::erase_if(rows, [](const std::string& row) { return !row.starts_with("| `claimant_"); });
+  EXPECT_THAT(rows, ElementsAreArray(expected));
+}
+
+TEST(Probes, SayWhyTheyFail) {
+  std::atomic<bool> synced = false;
+  const auto server =
+      Must(ServeProbes("127.0.0.1:0", nullptr, [&] { return synced ? Status() : Unavailable("still listing"); }));
+  const auto get = [&](const char* path) {
+    return Must(Must(http::MakeTransport())->Send({.url = server->url() / path}));
+  };
+
+  EXPECT_EQ(get("healthz").status, 200);
+  EXPECT_EQ(get("readyz").status, 503);
+  EXPECT_EQ(get("readyz").body, "still listing\n");
+  synced = true;
+  EXPECT_EQ(get("readyz").status, 200);
+  EXPECT_EQ(get("metrics").status, 404);
+}
+
+}  // namespace
+}  // namespace claimant::metrics
