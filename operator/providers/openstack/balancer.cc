@@ -1,0 +1,124 @@
+#include "operator/providers/openstack/balancer.h"
+
+#include <algorithm>
+
+namespace claimant::openstack {
+namespace {
+
+constexpr std::string_view kAttributeTag = "claimant.dev/";
+
+template <typename T>
+T ParsePart(const Fields& item) {
+  T part;
+  part.id = IdOf(item["id"]);
+  part.status = item["provisioning_status"].String();
+  part.enabled = item["admin_state_up"].Bool();
+  part.updated = ParseTime(item["updated_at"].StringOr()).value_or(WallTime());
+  return part;
+}
+
+std::vector<std::string> IdsIn(const Fields& list) {
+  std::vector<std::string> ids;
+  for (const Fields& item : list.Items()) ids.push_back(IdOf(item["id"]));
+  std::ranges::sort(ids);
+  return ids;
+}
+
+int PortOf(const Fields& field) { return static_cast<int>(field.Int(0, UINT16_MAX)); }
+
+}  // namespace
+
+std::optional<Resource> ParseBalancer(const Fields& item) {
+  std::optional<Resource> resource = ReadResource(item);
+  if (!resource) return resource;
+  auto balancer = ParsePart<Balancer>(item);
+  for (const Fields& tag : item["tags"].Items()) balancer.tags.push_back(tag.String());
+  resource->name = item["name"].StringOr();
+  resource->mark = MarkInTags(balancer.tags);
+
+  // One that failed or is still being made may have no address yet, and we need none of a stranger's.
+  const bool complete = resource->mark && balancer.status == "ACTIVE";
+  LoadBalancer body;
+  if (complete || item["vip_address"].present()) body.internal_address = item["vip_address"].Parsed(IpAddress::Parse);
+  if (complete || item["vip_port_id"].present()) body.attachment_point = IdOf(item["vip_port_id"]);
+  if (complete) {
+    balancer.provider = item["provider"].String();
+    balancer.subnet_id = IdOf(item["vip_subnet_id"]);
+    balancer.frontend_ids = IdsIn(item["listeners"]);
+    balancer.pool_ids = IdsIn(item["pools"]);
+  }
+  resource->body = std::move(body);
+  resource->detail = std::move(balancer);
+  return resource;
+}
+
+Frontend ParseFrontend(const Fields& item) {
+  auto frontend = ParsePart<Frontend>(item);
+  frontend.name = item["name"].String();
+  frontend.protocol = item["protocol"].String();
+  frontend.port = PortOf(item["protocol_port"]);
+  frontend.pool_id = item["default_pool_id"].NullableString();
+  return frontend;
+}
+
+Pool ParsePool(const Fields& item) {
+  auto pool = ParsePart<Pool>(item);
+  pool.protocol = item["protocol"].String();
+  pool.algorithm = item["lb_algorithm"].String();
+  pool.member_ids = IdsIn(item["members"]);
+  // The reply to a create holds the monitor itself.
+  const bool embedded = item["healthmonitor"].present();
+  pool.monitor_id = embedded ? IdOf(item["healthmonitor"]["id"]) : item["healthmonitor_id"].StringOr();
+  return pool;
+}
+
+Member ParseMember(const Fields& item) {
+  auto member = ParsePart<Member>(item);
+  member.address = item["address"].Parsed(IpAddress::Parse).value_or(IpAddress());
+  member.port = PortOf(item["protocol_port"]);
+  if (item["monitor_port"].present() || !item.json().Has("monitor_port"))
+    member.monitor_port = PortOf(item["monitor_port"]);
+  member.subnet_id = item["subnet_id"].NullableString();
+  member.plain = item["weight"].Int() == 1 && !item["backup"].Bool() && item["monitor_address"].StringOr().empty();
+  return member;
+}
+
+Monitor ParseMonitor(const Fields& item) {
+  auto monitor = ParsePart<Monitor>(item);
+  monitor.type = item["type"].String();
+  monitor.settings.Set("admin_state_up", monitor.enabled);
+  for (const char* key : {"delay", "timeout", "max_retries", "max_retries_down"}) {
+    monitor.settings.Set(key, item[key].Int());
+  }
+  if (monitor.type == "HTTP") {
+    for (const char* key : {"url_path", "http_method", "expected_codes"}) monitor.settings.Set(key, item[key].String());
+  }
+  return monitor;
+}
+
+std::optional<Mark> MarkInTags(const std::vector<std::string>& tags) {
+  Mark mark;
+  for (const std::string& tag : tags) {
+    if (tag.starts_with(kAttributeTag)) {
+      const std::string attribute = tag.substr(kAttributeTag.size());
+      const size_t equals = attribute.find('=');
+      mark.attributes[attribute.substr(0, equals)] = equals == std::string::npos ? "" : attribute.substr(equals + 1);
+    } else if (IdentityParts::Parse(tag)) {
+      if (!mark.identity.empty() && mark.identity != tag) return std::nullopt;
+      mark.identity = tag;
+    }
+  }
+  if (mark.identity.empty()) return std::nullopt;
+  return mark;
+}
+
+std::vector<std::string> TagsWithMark(std::vector<std::string> tags, const Mark& mark) {
+  std::erase_if(tags,
+                [](const std::string& tag) { return tag.starts_with(kAttributeTag) || IdentityParts::Parse(tag); });
+  std::ranges::sort(tags);
+  tags.push_back(mark.identity);
+  for (const auto& [key, value] : mark.attributes) tags.push_back(fmt::format("{}{}={}", kAttributeTag, key, value));
+  return tags;
+}
+
+}  // namespace claimant::openstack

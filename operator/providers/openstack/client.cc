@@ -1,0 +1,227 @@
+#include "operator/providers/openstack/client.h"
+
+#include <algorithm>
+
+namespace claimant::openstack {
+namespace {
+
+constexpr size_t kPageSize = 1000;
+constexpr int kMaxPages = 2000;
+constexpr Duration kProbeTimeout = 10s;
+// Keystone may lock an account that keeps failing, so a refusal is shared by all who ask within this time.
+constexpr Duration kDenialPause = 10s;
+
+// For requests that change nothing, whose failure therefore leaves no doubt.
+Error Harmless(Error error) {
+  if (error.kind == ErrorKind::kUnknownOutcome) error.kind = ErrorKind::kUnavailable;
+  return error;
+}
+
+Status ReadBody(std::string_view service, const http::Response& response, const ItemReader& read) {
+  const Result<Json> body = Json::Parse(response.body);
+  Faults faults;
+  if (body) {
+    read(Fields(*body, faults));
+  } else {
+    faults.Add("", body.error().message);
+  }
+  if (faults.empty()) return {};
+  return Unavailable(
+      fmt::format("{}'s reply cannot be read: {}", NameOfService(service), faults.all().front().ToString()));
+}
+
+Result<http::Url> UrlOf(const Token& token, std::string_view service, const Path& path, const Query& query) {
+  if (service == kOctavia && !token.balancer) return Unavailable("the catalog has no load-balancer service.");
+  http::Url url = service == kOctavia ? *token.balancer : token.network;
+  // Either would turn a request for one item into one for all.
+  const Error empty = Invalid(fmt::format("a request for {} lacks an ID, and was not sent.", Printable(path.front())));
+  for (const std::string& segment : path) {
+    if (!ResourceId::Parse(segment)) return empty;
+    url = url / segment;
+  }
+  for (const auto& [name, value] : query) {
+    if (value.empty()) return empty;
+    url = url.With(name, value);
+  }
+  return url;
+}
+
+}  // namespace
+
+Path Collection::PathOf(const std::string& id) const {
+  Path longer = path;
+  longer.push_back(id);
+  return longer;
+}
+
+cloud::Write Collection::Post(std::string summary, Json fields) const {
+  return {.summary = std::move(summary),
+          .service = service,
+          .method = "POST",
+          .path = path,
+          .body = Json::Object({{item, std::move(fields)}})};
+}
+
+cloud::Write Collection::Put(std::string summary, const std::string& id, Json fields) const {
+  cloud::Write write = Post(std::move(summary), std::move(fields));
+  write.method = "PUT";
+  write.path = PathOf(id);
+  return write;
+}
+
+cloud::Write Collection::Delete(std::string summary, const std::string& id) const {
+  return {.summary = std::move(summary), .reread = true, .service = service, .method = "DELETE", .path = PathOf(id)};
+}
+
+std::string IdOf(const Fields& field) {
+  const std::optional<ResourceId> id = field.Parsed(ResourceId::Parse);
+  return id ? id->text() : "";
+}
+
+std::optional<Resource> ReadResource(const Fields& item) {
+  const std::optional<ResourceId> id = item["id"].Parsed(ResourceId::Parse);
+  if (!id) return std::nullopt;
+  return Resource{.id = *id,
+                  .project = item["project_id"].String(),
+                  .created = ParseTime(item["created_at"].StringOr()).value_or(WallTime())};
+}
+
+Client::Client(Login login, std::shared_ptr<http::Transport> transport, cloud::Context context)
+    : login_(std::move(login)),
+      transport_(std::move(transport)),
+      context_(std::move(context)),
+      tokens_(*context_.clock, [this] { return LogIn(); }) {}
+
+Result<std::shared_ptr<const Token>> Client::Enter() {
+  const std::shared_ptr<const Token> token = TRY(Authorize());
+  const std::lock_guard lock(mutex_);
+  return entered_ = token;
+}
+
+std::string Client::project() const {
+  const std::lock_guard lock(mutex_);
+  return entered_ ? entered_->project : "";
+}
+
+Result<std::shared_ptr<const Token>> Client::Authorize() {
+  if (const Result<std::string> secret = tokens_.Get(); !secret) return Harmless(secret.error());
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+Result<cloud::TokenCache::Token> Client::LogIn() {
+  if (denial_ && context_.clock->Now() < retry_at_) return *denial_;
+  http::Request request{.method = "POST", .url = login_.url, .body = login_.request.Dump(), .service = kKeystone};
+  const http::Response response = TRY(Transmit(request));
+  if (!response.ok()) {
+    Error error = RefusalOf(kKeystone, response).In("cannot log in at " + login_.url.ToString());
+    if (response.status != 401) return error;
+    error.message += " Check the credentials, their domain and their project." + login_.hint;
+    retry_at_ = context_.clock->Now() + kDenialPause;
+    return denial_.emplace(std::move(error));
+  }
+  const Token token = TRY(ReadToken(response, login_));
+  const std::lock_guard lock(mutex_);
+  latest_ = std::make_shared<const Token>(token);
+  return cloud::TokenCache::Token{token.secret, token.lifetime};
+}
+
+Result<http::Response> Client::Transmit(http::Request& request) {
+  request.headers.Set("Accept", "application/json");
+  if (!request.body.empty()) request.headers.Set("Content-Type", "application/json");
+  Result<http::Response> response = transport_->Send(request);
+  if (!response) return response.error().In(NameOfService(request.service));
+  if (response->status == 429 && context_.hold_off)
+    context_.hold_off(RefusalOf(request.service, *response).retry_after);
+  return response;
+}
+
+Result<http::Response> Client::Exchange(http::Request request, const Path& path, const Query& query) {
+  for (bool retried = false;; retried = true) {
+    const std::shared_ptr<const Token> token = TRY(Authorize());
+    {
+      const std::lock_guard lock(mutex_);
+      if (!entered_ || entered_->project != token->project || entered_->region != token->region) {
+        return Unavailable(fmt::format("the credentials now lead to project {} in region {}.",
+                                       Printable(token->project), Quote(token->region)));
+      }
+    }
+    request.url = TRY(UrlOf(*token, request.service, path, query));
+    request.headers.Set("X-Auth-Token", token->secret);
+    Result<http::Response> response = Transmit(request);
+    if (!response) return request.method == "GET" ? Harmless(response.error()) : response.error();
+    if (response->status != 401 || retried) return response;
+    tokens_.Reject(token->secret);
+  }
+}
+
+Result<std::string> Client::ReadPage(const Collection& collection, Query query, const std::string& marker,
+                                     const ItemReader& read) {
+  // Octavia's link to the next page drops the filters, and either service's may name a host that only its proxy
+  // can reach. So the link only tells us that there is more.
+  query.emplace_back("limit", std::to_string(kPageSize));
+  if (!marker.empty()) query.emplace_back("marker", marker);
+  const http::Response response = TRY(Exchange({.service = collection.service}, collection.path, query));
+  if (!response.ok()) return Harmless(RefusalOf(collection.service, response));
+
+  std::string last;
+  size_t count = 0;
+  bool more = false;
+  TRY(ReadBody(collection.service, response, [&](const Fields& body) {
+    const std::vector<Fields> items = body[collection.item + "s"].Items();
+    for (const Fields& item : items) read(item);
+    for (const Fields& link : body[collection.item + "s_links"].ItemsOrNone()) more |= link["rel"].String() == "next";
+    count = items.size();
+    if (count > 0 && (more || count == kPageSize)) last = IdOf(items.back()["id"]);
+  }));
+  // Neutron answers a marker that has just been deleted with an empty page, as if the listing were complete.
+  const bool marker_lost = count == 0 && !marker.empty() && !TRY(Find(collection, marker, [](const Fields&) {}));
+  if (marker_lost || (!last.empty() && last == marker)) {
+    return Unavailable(fmt::format("the list of {} broke off between two pages.", collection.path.back()));
+  }
+  return last;
+}
+
+Status Client::List(const Collection& collection, const Query& query, const ItemReader& read) {
+  std::string marker;
+  for (int page = 0; page < kMaxPages; ++page) {
+    marker = TRY(ReadPage(collection, query, marker, read));
+    if (marker.empty()) return {};
+  }
+  return Unavailable(fmt::format("the list of {} has more than {} pages.", collection.path.back(), kMaxPages));
+}
+
+Result<bool> Client::Find(const Collection& collection, const std::string& id, const ItemReader& read) {
+  const http::Response response = TRY(Exchange({.service = collection.service}, collection.PathOf(id), {}));
+  if (SaysAbsent(response, id)) return false;
+  if (!response.ok()) {
+    Error error = Harmless(RefusalOf(collection.service, response));
+    if (error.kind == ErrorKind::kNotFound) error.kind = ErrorKind::kUnavailable;
+    return error;
+  }
+  TRY(ReadBody(collection.service, response, [&](const Fields& body) {
+    const Fields item = body[collection.item];
+    if (item["id"].String() != id) item["id"].Fail("is not the one that was asked for.");
+    read(item);
+  }));
+  return true;
+}
+
+Result<int> Client::Probe(const Collection& collection) {
+  const Query query{{"project_id", project()}, {"limit", "1"}};
+  const http::Response response =
+      TRY(Exchange({.timeout = kProbeTimeout, .service = collection.service}, collection.path, query));
+  return response.status;
+}
+
+Result<Json> Client::Send(const cloud::Write& write, const Query& query) {
+  http::Request request{.method = write.method, .service = write.service};
+  if (!write.body.IsNull()) request.body = write.body.Dump();
+  if (!write.precondition.empty()) request.headers.Set("If-Match", "revision_number=" + write.precondition);
+  const http::Response response = TRY(Exchange(std::move(request), write.path, query));
+  if (!response.ok()) return RefusalOf(write.service, response);
+  Result<Json> body = Json::Parse(response.body);
+  return body ? *std::move(body) : Json();
+}
+
+}  // namespace claimant::openstack

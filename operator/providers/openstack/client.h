@@ -1,0 +1,87 @@
+// Authenticated requests to Neutron and Octavia: tokens, paging, and errors.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "operator/base/fields.h"
+#include "operator/cloud/token_cache.h"
+#include "operator/providers/openstack/keystone.h"
+#include "operator/providers/openstack/refusal.h"
+
+namespace claimant::openstack {
+
+using Path = std::vector<std::string>;
+using Query = std::vector<std::pair<std::string, std::string>>;
+
+// A collection of one of the services.
+struct Collection {
+  const char* service;
+  Path path;
+  std::string item;  // The key of one item in a body; a listing's key has an "s" more.
+
+  Path PathOf(const std::string& id) const;
+  // The writes. `fields` is the item, without its key.
+  cloud::Write Post(std::string summary, Json fields) const;
+  cloud::Write Put(std::string summary, const std::string& id, Json fields) const;
+  cloud::Write Delete(std::string summary, const std::string& id) const;
+};
+
+// Takes one item of a reply, and records in it whatever is wrong.
+using ItemReader = std::function<void(const Fields&)>;
+
+// A required ID. Empty after a fault.
+std::string IdOf(const Fields& field);
+// What all resources have: ID, project and age. Nothing after a fault.
+std::optional<Resource> ReadResource(const Fields& item);
+
+// Safe to share between workers.
+class Client {
+ public:
+  Client(Login login, std::shared_ptr<http::Transport> transport, cloud::Context context);
+
+  // Logs in if need be. Until it is called again, requests are refused should a later login lead to another project
+  // or region, where "not found" would mean nothing.
+  Result<std::shared_ptr<const Token>> Enter();
+  std::string project() const;
+
+  // Every item, page by page. Filters are a hint: the reader must check what it relies on.
+  Status List(const Collection& collection, const Query& query, const ItemReader& read);
+  // False if the service says that there is no such item.
+  Result<bool> Find(const Collection& collection, const std::string& id, const ItemReader& read);
+  // The status of a request for the first item, to learn whether the collection is there for us at all.
+  Result<int> Probe(const Collection& collection);
+
+  // The reply's body, or null if it has none that is JSON. Only here can an error be kUnknownOutcome.
+  Result<Json> Send(const cloud::Write& write, const Query& query = {});
+
+ private:
+  Result<std::shared_ptr<const Token>> Authorize();
+  Result<cloud::TokenCache::Token> LogIn();
+
+  // `request` has all but its URL and token. Any status is a success.
+  Result<http::Response> Exchange(http::Request request, const Path& path, const Query& query);
+  Result<http::Response> Transmit(http::Request& request);
+  // Reads one page, and gives the ID of its last item if another page follows.
+  Result<std::string> ReadPage(const Collection& collection, Query query, const std::string& marker,
+                               const ItemReader& read);
+
+  const Login login_;
+  const std::shared_ptr<http::Transport> transport_;
+  const cloud::Context context_;
+  cloud::TokenCache tokens_;
+  // The last refusal of our credentials, which stands in for new attempts until `retry_at_`. Only LogIn uses these.
+  std::optional<Error> denial_;
+  Instant retry_at_{};
+
+  mutable std::mutex mutex_;  // Guards the rest.
+  std::shared_ptr<const Token> entered_;
+  std::shared_ptr<const Token> latest_;
+};
+
+}  // namespace claimant::openstack

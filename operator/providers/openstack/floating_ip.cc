@@ -1,0 +1,79 @@
+#include "operator/providers/openstack/floating_ip.h"
+
+namespace claimant::openstack {
+namespace {
+
+cloud::Write IfUnchanged(const Resource& ip, cloud::Write write) {
+  write.precondition = ip.revision;
+  return write;
+}
+
+}  // namespace
+
+std::optional<Resource> ParseFloatingIp(const Fields& item) {
+  std::optional<Resource> ip = ReadResource(item);
+  if (!ip) return ip;
+  ip->mark = Mark::FromText(item["description"].NullableString());
+  ip->revision = std::to_string(item["revision_number"].Int(0));
+  ip->body = FloatingIp{item["floating_ip_address"].Parsed(IpAddress::Parse), item["port_id"].NullableString()};
+  return ip;
+}
+
+Result<std::vector<Resource>> ListFloatingIps(Client& client) {
+  Query query{{"project_id", client.project()}};
+  for (const char* field :
+       {"id", "project_id", "created_at", "description", "revision_number", "floating_ip_address", "port_id"}) {
+    query.emplace_back("fields", field);
+  }
+  std::vector<Resource> ips;
+  TRY(client.List(kFloatingIps, query, [&](const Fields& item) {
+    if (std::optional<Resource> ip = ParseFloatingIp(item)) ips.push_back(*std::move(ip));
+  }));
+  return ips;
+}
+
+Result<std::optional<Resource>> ReadFloatingIp(Client& client, const ResourceId& id) {
+  std::optional<Resource> ip;
+  TRY(client.Find(kFloatingIps, id.text(), [&](const Fields& item) { ip = ParseFloatingIp(item); }));
+  return ip;
+}
+
+Result<cloud::Write> CreateFloatingIp(const Permit& permit, const Desired& desired, const Defaults& defaults,
+                                      const Topology& topology) {
+  const auto& wanted = desired.as<DesiredFloatingIp>();
+  if (wanted.family != IpFamily::kIPv4) return Invalid("spec.family: Neutron has only IPv4 floating IPs.");
+  const Reference own = ClaimReference(desired.placement, "floatingNetwork");
+  const Network network = TRY(topology.FindFloatingNetwork(own.empty() ? defaults.floating_network : own));
+
+  Json ip = Json::Object({{"floating_network_id", network.id}, {"description", permit.mark().ToText()}});
+  if (wanted.address) {
+    ip.Set("floating_ip_address", wanted.address->ToString());
+  } else if (own.empty() && !defaults.floating_subnet_id.empty()) {
+    ip.Set("subnet_id", defaults.floating_subnet_id);
+  }
+  return kFloatingIps.Post("allocate a floating IP from network " + Quote(network.name), std::move(ip));
+}
+
+std::optional<cloud::Write> ChangeFloatingIp(const Resource& ip, const DesiredFloatingIp& desired) {
+  const std::string& current = ip.as<FloatingIp>().attached_to;
+  if (!desired.attached_to || EqualsIgnoreCase(*desired.attached_to, current)) return std::nullopt;
+
+  const std::string port = ToLower(*desired.attached_to);
+  const std::string summary = port.empty() ? fmt::format("detach {} from port {}", ip.Describe(), Printable(current))
+                                           : fmt::format("attach {} to port {}", ip.Describe(), Printable(port));
+  cloud::Write write =
+      kFloatingIps.Put(summary, ip.id.text(), Json::Object({{"port_id", port.empty() ? Json() : Json(port)}}));
+  write.reread = !current.empty();
+  return IfUnchanged(ip, std::move(write));
+}
+
+cloud::Write RemarkFloatingIp(const Resource& ip, const Mark& mark) {
+  return IfUnchanged(ip, kFloatingIps.Put("change the mark of " + ip.Describe(), ip.id.text(),
+                                          Json::Object({{"description", mark.ToText()}})));
+}
+
+cloud::Write DeleteFloatingIp(const Resource& ip) {
+  return IfUnchanged(ip, kFloatingIps.Delete("release " + ip.Describe(), ip.id.text()));
+}
+
+}  // namespace claimant::openstack

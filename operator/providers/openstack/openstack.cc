@@ -1,0 +1,251 @@
+#include "operator/providers/openstack/openstack.h"
+
+#include <algorithm>
+
+#include "operator/providers/openstack/balancer_reader.h"
+#include "operator/providers/openstack/balancer_steps.h"
+#include "operator/providers/openstack/floating_ip.h"
+#include "operator/providers/openstack/route.h"
+#include "operator/providers/openstack/site.h"
+
+namespace claimant::openstack {
+namespace {
+
+using cloud::Outcome;
+
+const Collection kBalancerProviders{kOctavia, {"providers"}, "provider"};
+
+Capabilities CapabilitiesOf(const Config& config) {
+  Capabilities capabilities{.warnings = config.warnings};
+  capabilities.lacks[Feature::kIpv6FloatingIps] = "is on OpenStack, whose floating IPs are IPv4 only. Use IPv4.";
+  capabilities.lacks[Feature::kSeveralFloatingIps] =
+      "is on OpenStack, where a load balancer takes one floating IP. Name only one.";
+  if (config.defaults.router.empty()) {
+    capabilities.lacks[Feature::kRoutes] =
+        "has no router. Set spec.openstack.router on the CloudAccount, or router-id in cloud.conf.";
+  }
+  AddLacksOf(config.defaults.balancer_provider, capabilities);
+  return capabilities;
+}
+
+bool LooksLikeId(std::string_view text) {
+  constexpr size_t kUuidLength = 36;
+  return text.size() == kUuidLength && text.find_first_not_of("0123456789abcdefABCDEF-") == std::string_view::npos;
+}
+
+// Octavia does not tell which provider is its default, and what we send depends on the provider.
+Result<std::string> ChooseBalancerProvider(Client& client) {
+  std::vector<std::string> names;
+  TRY(client.List(kBalancerProviders, {}, [&](const Fields& item) { names.push_back(item["name"].String()); }));
+  if (names.size() == 1) return names.front();
+  if (std::ranges::count(names, "amphora") > 0) return "amphora";  // The default of cloud.conf, too.
+  return Ambiguous(
+      "Octavia has several providers. Set spec.openstack.loadBalancerProvider on the CloudAccount to one "
+      "of " +
+      Printable(Join(names)) + ".");
+}
+
+class Provider final : public cloud::Provider {
+ public:
+  Provider(const Config& config, std::shared_ptr<http::Transport> transport, const cloud::Context& context)
+      : defaults_(config.defaults),
+        capabilities_(CapabilitiesOf(config)),
+        client_(config.login, std::move(transport), context),
+        balancers_(client_, *context.clock) {
+    known_.balancer_provider = defaults_.balancer_provider;
+  }
+
+  Result<std::shared_ptr<const cloud::Site>> Survey() override {
+    const std::shared_ptr<const Token> token = TRY(client_.Enter());
+    Topology topology = TRY(Topology::Read(client_));
+    Findings found{.scope = {token->project, {{"region", token->region}}},
+                   .capabilities = capabilities_,
+                   .defaults = defaults_,
+                   .topology = std::move(topology),
+                   .router = Invalid("the account has no router."),
+                   .balancer_provider = Invalid("the account has no load balancers.")};
+    Known known = Recall();
+    if (!defaults_.router.empty()) TRY(SurveyRouter(known, found));
+    SurveyOctavia(*token, known, found);
+
+    for (const Kind kind : kKinds) known.lacking[kind] = !found.capabilities.Has(FeatureOf(kind));
+    const std::lock_guard lock(mutex_);
+    known_ = std::move(known);
+    return MakeSite(std::move(found));
+  }
+
+  Result<std::vector<Resource>> List(Kind kind, const Owner& owner) override {
+    const Known known = Recall();
+    if (known.lacking[kind] || (kind == Kind::kRoute && known.router_id.empty())) return std::vector<Resource>();
+    Result<std::vector<Resource>> listed = ListOffered(kind, owner, known);
+    // A refusal is a failed listing, never an empty one, until a survey has confirmed it.
+    if (!listed && (listed.error().kind == ErrorKind::kDenied || listed.error().kind == ErrorKind::kNotFound)) {
+      const std::lock_guard lock(mutex_);
+      known_.confirmed[kind] = false;
+    }
+    return listed;
+  }
+
+  Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) override {
+    switch (kind) {
+      case Kind::kFloatingIp: return ReadFloatingIp(client_, id);
+      case Kind::kLoadBalancer: return balancers_.Read(id);
+      case Kind::kRoute: break;
+    }
+    const std::string router_id = Recall().router_id;
+    if (router_id.empty()) return Invalid("the account names no router that exists, so its routes cannot be read.");
+    return ReadRoute(client_, router_id, id);
+  }
+
+  Outcome Apply(const cloud::Step& step) override {
+    const cloud::Write& write = step.write();
+    const bool balancer = step.kind() == Kind::kLoadBalancer;
+    const bool cascade = write.method == "DELETE" && write.path.front() == kBalancers.path.front();
+    const Result<Json> reply = client_.Send(write, cascade ? Query{{"cascade", "true"}} : Query());
+    if (balancer && step.target()) balancers_.NoteWrite(*step.target(), write.path);
+    if (!reply) return Outcome::Failed(reply.error());
+
+    Outcome outcome;
+    Faults faults;
+    const Fields body(*reply, faults);
+    if (step.kind() == Kind::kFloatingIp && write.method != "DELETE") {
+      outcome.resource = ParseFloatingIp(body[kFloatingIps.item]);
+    } else if (balancer && !step.target()) {
+      outcome.resource = ParseBalancer(body[kBalancers.item]);
+      balancers_.NoteCreated((*reply)[kBalancers.item]);
+    }
+    if (!faults.empty() || (outcome.resource && !outcome.resource->mark)) outcome.resource.reset();
+    if (step.target()) return outcome;
+
+    // The reply has the same key as the request.
+    const Result<ResourceId> id = ResourceId::Parse((*reply)[write.body.Members().front().first]["id"].Text());
+    if (!id) {
+      return Outcome::Failed({ErrorKind::kUnknownOutcome,
+                              fmt::format("{} accepted the create but gave no ID.", NameOfService(write.service))});
+    }
+    outcome.created = *id;
+    return outcome;
+  }
+
+  // No step is ever pending: Octavia's progress shows in the balancer itself.
+  Outcome Poll(const cloud::Step& /*step*/, const std::string& /*operation*/) override { return {}; }
+
+ private:
+  // What one survey leaves for listings and for the next survey.
+  struct Known {
+    std::string router_id;
+    std::string balancer_provider;
+    PerKind<bool> lacking;
+    // Seen to be there for us, so that it need not be probed again.
+    PerKind<bool> confirmed;
+  };
+
+  Known Recall() const {
+    const std::lock_guard lock(mutex_);
+    return known_;
+  }
+
+  // Whether `collection` is refused with one of `statuses`. An outage leaves the answer as it was.
+  bool Refused(Kind kind, const Collection& collection, std::initializer_list<int> statuses, Known& known) {
+    if (known.confirmed[kind]) return false;
+    const Result<int> status = client_.Probe(collection);
+    known.confirmed[kind] = status && *status == 200;
+    if (status && std::ranges::count(statuses, *status) > 0) return true;
+    return !known.confirmed[kind] && known.lacking[kind];
+  }
+
+  Status SurveyRouter(Known& known, Findings& found) {
+    found.router = TRY(ReadRouter(client_, defaults_.router, known.router_id));
+    // A router that has gone stays the scope, so that the records of its routes can still be released.
+    if (found.router) {
+      known.router_id = found.router->id;
+    } else if (LooksLikeId(defaults_.router.text)) {
+      known.router_id = ToLower(defaults_.router.text);
+    }
+    if (!known.router_id.empty()) found.scope.places["router"] = known.router_id;
+    if (Refused(Kind::kRoute, kAddressGroups, {403, 404}, known)) {
+      found.capabilities.lacks[Feature::kRoutes] =
+          "cannot use Neutron's address groups, which record who owns a route. Ask the cloud's operator for the "
+          "address-group extension.";
+    }
+    return {};
+  }
+
+  void SurveyOctavia(const Token& token, Known& known, Findings& found) {
+    if (!token.balancer) {
+      found.capabilities.lacks[Feature::kLoadBalancers] =
+          fmt::format("has no load-balancer service (Octavia) in region {}. Use an account whose cloud has one.",
+                      Quote(token.region));
+      return;
+    }
+    if (Refused(Kind::kLoadBalancer, kBalancers, {403}, known)) {
+      found.capabilities.lacks[Feature::kLoadBalancers] =
+          "is refused by Octavia. Give its user, and its application credential, the role load-balancer_member.";
+      return;
+    }
+    if (!known.balancer_provider.empty()) {
+      found.balancer_provider = known.balancer_provider;
+    } else if (known.confirmed[Kind::kLoadBalancer]) {
+      found.balancer_provider = ChooseBalancerProvider(client_);
+    } else {
+      found.balancer_provider = Unavailable("Octavia does not answer, so its provider is not known yet.");
+    }
+    if (found.balancer_provider) known.balancer_provider = *found.balancer_provider;
+    AddLacksOf(known.balancer_provider, found.capabilities);
+  }
+
+  Result<std::vector<Resource>> ListOffered(Kind kind, const Owner& owner, const Known& known) {
+    switch (kind) {
+      case Kind::kFloatingIp: return ListFloatingIps(client_);
+      case Kind::kRoute: return ListRoutes(client_, known.router_id);
+      case Kind::kLoadBalancer: break;
+    }
+    return balancers_.List(owner);
+  }
+
+  const Defaults defaults_;
+  const Capabilities capabilities_;
+  Client client_;
+  BalancerReader balancers_;
+
+  mutable std::mutex mutex_;
+  Known known_;
+};
+
+class Settings final : public cloud::Settings {
+ public:
+  explicit Settings(Config config) : config_(std::move(config)), capabilities_(CapabilitiesOf(config_)) {}
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+
+  Result<std::shared_ptr<cloud::Provider>> Connect(const cloud::Context& context) const override {
+    const Result<std::shared_ptr<http::Transport>> transport = context.transports(config_.tls);
+    if (transport) return std::make_shared<Provider>(config_, *transport, context);
+    Error error = transport.error();
+    if (!config_.tls.ca.empty()) error.message += " The cloud's CA goes into the Secret as ca.crt, in PEM.";
+    return error;
+  }
+
+ private:
+  const Config config_;
+  const Capabilities capabilities_;
+};
+
+Result<std::shared_ptr<const cloud::Settings>> Configure(const cloud::Credentials& credentials,
+                                                         const StringMap& block) {
+  Config config = TRY(ReadConfig(credentials, block));
+  return std::make_shared<const Settings>(std::move(config));
+}
+
+}  // namespace
+
+cloud::Cloud Definition() {
+  ProviderSchema schema{
+      .name = "openstack",
+      .account_fields = {"cloud", "region", "floatingNetwork", "network", "subnet", "router", "loadBalancerProvider"}};
+  schema.claim_fields[Kind::kFloatingIp] = {"floatingNetwork"};
+  schema.claim_fields[Kind::kLoadBalancer] = {"network", "subnet", "memberSubnet", "floatingNetwork"};
+  return {.schema = std::move(schema), .credential_keys = {"cloud.conf", "clouds.yaml"}, .configure = Configure};
+}
+
+}  // namespace claimant::openstack

@@ -1,0 +1,10 @@
+// OpenStack: Keystone, Neutron and Octavia. docs/openstack.md is its manual.
+#pragma once
+
+#include "operator/cloud/provider.h"
+
+namespace claimant::openstack {
+
+cloud::Cloud Definition();
+
+}  // namespace claimant::openstack

@@ -1,0 +1,24 @@
+// Turns the error replies of Keystone, Neutron and Octavia into errors that say what to do.
+#pragma once
+
+#include <string_view>
+
+#include "operator/http/message.h"
+
+namespace claimant::openstack {
+
+// The services, by their types in the catalog.
+inline constexpr const char* kKeystone = "identity";
+inline constexpr const char* kNeutron = "network";
+inline constexpr const char* kOctavia = "load-balancer";
+
+// "Neutron"
+std::string_view NameOfService(std::string_view service);
+
+// For a response that is not a success. A server's failure gives kUnknownOutcome.
+Error RefusalOf(std::string_view service, const http::Response& response);
+
+// Whether the service itself says that there is nothing with this ID. A proxy's or a wrong path's 404 does not.
+bool SaysAbsent(const http::Response& response, std::string_view id);
+
+}  // namespace claimant::openstack

@@ -1,0 +1,83 @@
+#include "operator/providers/openstack/site.h"
+
+#include "operator/providers/openstack/balancer_steps.h"
+#include "operator/providers/openstack/floating_ip.h"
+#include "operator/providers/openstack/route.h"
+
+namespace claimant::openstack {
+namespace {
+
+using cloud::Next;
+using cloud::Step;
+using cloud::Write;
+
+Next StepOrSettled(const Owned& resource, std::optional<Write> write) {
+  if (!write) return cloud::Settled{};
+  return Step(resource, *std::move(write));
+}
+
+class Site final : public cloud::Site {
+ public:
+  explicit Site(Findings findings) : found_(std::move(findings)) {}
+
+  const Scope& scope() const override { return found_.scope; }
+  const Capabilities& capabilities() const override { return found_.capabilities; }
+
+  Result<Step> Create(const Permit& permit, const Desired& desired) const override {
+    const auto lack = found_.capabilities.lacks.find(FeatureOf(desired.kind()));
+    if (lack != found_.capabilities.lacks.end()) return Invalid("the account " + lack->second);
+    Write write = TRY(Creation(permit, desired));
+    return Step(permit, desired.kind(), std::move(write));
+  }
+
+  Result<Next> Converge(const Owned& resource, const Desired& desired) const override {
+    switch (resource->kind()) {
+      case Kind::kFloatingIp:
+        return StepOrSettled(resource, ChangeFloatingIp(*resource, desired.as<DesiredFloatingIp>()));
+      case Kind::kLoadBalancer: return ConvergeBalancer(resource, desired, found_.defaults, found_.topology);
+      case Kind::kRoute: break;
+    }
+    std::optional<Write> write =
+        TRY(ChangeRoute(*resource, desired.as<DesiredRoute>(), found_.router, found_.topology));
+    return StepOrSettled(resource, std::move(write));
+  }
+
+  Result<Next> Remark(const Owned& resource, const Mark& mark) const override {
+    if (resource.mark() == mark) return cloud::Settled{};
+    switch (resource->kind()) {
+      case Kind::kFloatingIp: return Step(resource, RemarkFloatingIp(*resource, mark));
+      case Kind::kRoute: return Step(resource, RemarkRoute(*resource, mark));
+      case Kind::kLoadBalancer: break;
+    }
+    return RemarkBalancer(resource, mark);
+  }
+
+  Result<Next> Delete(const Owned& resource) const override {
+    switch (resource->kind()) {
+      case Kind::kFloatingIp: return Step(resource, DeleteFloatingIp(*resource));
+      case Kind::kLoadBalancer: return DeleteBalancer(resource);
+      case Kind::kRoute: break;
+    }
+    Write write = TRY(DeleteRoute(*resource));
+    return Step(resource, std::move(write));
+  }
+
+ private:
+  Result<Write> Creation(const Permit& permit, const Desired& desired) const {
+    switch (desired.kind()) {
+      case Kind::kFloatingIp: return CreateFloatingIp(permit, desired, found_.defaults, found_.topology);
+      case Kind::kRoute: return CreateRoute(permit, desired.as<DesiredRoute>(), found_.router, found_.topology);
+      case Kind::kLoadBalancer: break;
+    }
+    if (!found_.balancer_provider) return found_.balancer_provider.error();
+    return CreateBalancer(permit, desired, *found_.balancer_provider, found_.defaults, found_.topology);
+  }
+
+  const Findings found_;
+};
+
+}  // namespace
+
+std::shared_ptr<const cloud::Site> MakeSite(Findings findings) { return std::make_shared<Site>(std::move(findings)); }
+
+}  // namespace claimant::openstack
