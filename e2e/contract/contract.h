@@ -1,0 +1,34 @@
+// What the planner relies on from every provider, as tests that know no cloud. backend.h says how to run them.
+#pragma once
+
+#include "e2e/contract/driver.h"
+
+namespace claimant::contract {
+
+// The whole life of each kind. It leaves the account as it found it.
+class Contract : public testing::TestWithParam<BackendType> {
+ protected:
+  Contract();
+  void TearDown() override;
+
+  // Those that the account has.
+  std::vector<Kind> Kinds() const;
+  // Takes the resource from what it is to `desired`, and checks that it needed that and then rests.
+  void ExpectChange(const ResourceId& id, const Desired& desired);
+
+  Backend backend;
+  Driver us;
+
+ private:
+  void ClearUp();
+};
+
+// Damages each field of each reply in turn. Only for simulated clouds, whose clock it may drive.
+class Replies : public testing::TestWithParam<BackendType> {
+ protected:
+  Replies();
+
+  Backend backend;
+};
+
+}  // namespace claimant::contract

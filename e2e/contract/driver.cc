@@ -1,0 +1,179 @@
+#include "e2e/contract/driver.h"
+
+#include <algorithm>
+
+namespace claimant::contract {
+namespace {
+
+using cloud::Outcome;
+
+// An amphora takes minutes to boot.
+constexpr Duration kPatience = 15min;
+constexpr Duration kFirstPause = 100ms;
+constexpr Duration kLongestPause = 5s;
+constexpr size_t kMaxSteps = 60;
+
+// Sleeps longer each time, until patience runs out.
+class Pauses {
+ public:
+  explicit Pauses(Clock& clock) : clock_(clock), deadline_(clock.Now() + kPatience) {}
+
+  bool Pause(Duration at_least = {}) {
+    clock_.SleepFor(std::max(next_, at_least));
+    next_ = std::min(next_ * 2, kLongestPause);
+    return clock_.Now() < deadline_;
+  }
+
+ private:
+  Clock& clock_;
+  Instant deadline_;
+  Duration next_ = kFirstPause;
+};
+
+bool IsWorthRetrying(const Outcome& outcome) {
+  if (outcome.state != Outcome::State::kRejected || outcome.created) return false;
+  return outcome.error->kind == ErrorKind::kConflict || outcome.error->kind == ErrorKind::kThrottled;
+}
+
+}  // namespace
+
+Driver::Driver(const Backend& backend, Tenant tenant) : clock_(*backend.clock) {
+  const auto settings = Must(backend.cloud.configure(backend.credentials, backend.block));
+  const auto sleep = [clock = backend.clock](Duration duration) { clock->SleepFor(duration); };
+  provider_ = Must(settings->Connect({.clock = backend.clock, .transports = backend.transports, .hold_off = sleep}));
+  Survey();
+  const std::string cluster = fmt::format("c0417ac7-0000-4000-8000-00000000000{}", static_cast<int>(tenant));
+  owner_.emplace(tenant == Tenant::kStranger ? "contract-other" : "contract", Must(ClusterId::Parse(cluster)),
+                 site_->scope().project);
+}
+
+void Driver::Survey() { site_ = Must(provider_->Survey()); }
+
+Permit Driver::PermitFor(Kind kind, const std::string& name) const {
+  return owner_->PermitFor({kind, kind == Kind::kRoute ? "" : "default", name}, /*retained=*/false);
+}
+
+ResourceId Driver::Create(const std::string& name, const Desired& desired) {
+  const cloud::Step step = Must(site_->Create(PermitFor(desired.kind(), name), desired));
+  for (Pauses pauses(clock_);;) {
+    const Outcome outcome = take_instead ? take_instead(step) : Take(step);
+    if (IsWorthRetrying(outcome) && pauses.Pause(outcome.error->retry_after)) continue;
+    if (outcome.error) throw std::runtime_error("could not " + step.write().summary + ": " + outcome.error->message);
+    if (outcome.resource) return outcome.resource->id;
+    return outcome.created.value();
+  }
+}
+
+ResourceId Driver::Make(const std::string& name, const Desired& desired) {
+  ResourceId id = Create(name, desired);
+  Settle(id, desired);
+  return id;
+}
+
+Driver::Steps Driver::Settle(const ResourceId& id, const Desired& desired) { return Must(TrySettle(id, desired)); }
+
+Result<Driver::Steps> Driver::TrySettle(const ResourceId& id, const Desired& desired) {
+  return Drive(desired.kind(), id, [&](const Owned& owned) { return site_->Converge(owned, desired); });
+}
+
+Driver::Steps Driver::Remark(Kind kind, const ResourceId& id, const Mark& mark) {
+  return Must(Drive(kind, id, [&](const Owned& owned) -> Result<cloud::Next> {
+    if (owned.mark() == mark) return cloud::Settled{};
+    return site_->Remark(owned, mark);
+  }));
+}
+
+Driver::Steps Driver::Delete(Kind kind, const ResourceId& id) {
+  return Must(Drive(kind, id, [&](const Owned& owned) { return site_->Delete(owned); }, /*deleting=*/true));
+}
+
+void Driver::DeleteAll() {
+  for (const Kind kind : {Kind::kLoadBalancer, Kind::kRoute, Kind::kFloatingIp}) {
+    for (const Resource& resource : List(kind)) {
+      if (owner_->Prove(resource)) Delete(kind, resource.id);
+    }
+  }
+}
+
+Result<Driver::Steps> Driver::Drive(Kind kind, const ResourceId& id, const Decide& decide, bool deleting) {
+  Steps steps;
+  for (Pauses pauses(clock_); steps.size() < kMaxSteps;) {
+    const std::optional<Resource> resource = TRY(provider_->Read(kind, id));
+    if (!resource && deleting) return steps;
+    if (!resource) return NotFound(id.text() + " has gone");
+    const std::optional<Owned> owned = owner_->Prove(*resource);
+    if (!owned) return Invalid(resource->Describe() + " does not carry our mark");
+
+    const cloud::Next next = TRY(decide(*owned));
+    if (const auto* waiting = std::get_if<cloud::Waiting>(&next)) {
+      if (!pauses.Pause()) return Unavailable("still waiting: " + waiting->why);
+      continue;
+    }
+    const auto* step = std::get_if<cloud::Step>(&next);
+    if (step == nullptr && deleting) return Invalid("a delete is never Settled");
+    if (step == nullptr) return steps;
+
+    const Outcome outcome = take_instead ? take_instead(*step) : Take(*step);
+    if (IsWorthRetrying(outcome) && pauses.Pause(outcome.error->retry_after)) continue;
+    const bool gone_meanwhile = deleting && outcome.error && outcome.error->kind == ErrorKind::kNotFound;
+    if (outcome.error && !gone_meanwhile) return outcome.error->In("could not " + step->write().summary);
+    steps.push_back(step->write().summary);
+  }
+  return Unavailable("the steps do not end: " + Join(steps, "; "));
+}
+
+Outcome Driver::Take(const cloud::Step& step) { return TakeStep(*provider_, clock_, step); }
+
+Resource Driver::Read(Kind kind, const ResourceId& id) const { return Must(provider_->Read(kind, id)).value(); }
+
+std::vector<Resource> Driver::List(Kind kind) const { return Must(provider_->List(kind, *owner_)); }
+
+Resource Driver::Listed(Kind kind, const ResourceId& id) const {
+  const std::vector<Resource> all = List(kind);
+  const auto count = std::ranges::count(all, id, &Resource::id);
+  if (count != 1) throw std::runtime_error(fmt::format("{} is listed {} times", id.text(), count));
+  return *std::ranges::find(all, id, &Resource::id);
+}
+
+bool Driver::IsSettled(const Resource& resource, const Desired& desired) const {
+  return std::holds_alternative<cloud::Settled>(Must(site_->Converge(owner_->Prove(resource).value(), desired)));
+}
+
+Outcome TakeStep(cloud::Provider& provider, Clock& clock, const cloud::Step& step) {
+  Outcome outcome = provider.Apply(step);
+  const std::optional<ResourceId> created = outcome.resource && !step.target() ? outcome.resource->id : outcome.created;
+  for (Pauses pauses(clock); outcome.state == Outcome::State::kPending;) {
+    if (!pauses.Pause(outcome.poll_after)) return Outcome::Failed({ErrorKind::kUnknownOutcome, "it is still pending"});
+    const std::string operation = outcome.operation;
+    outcome = provider.Poll(step, operation);
+    if (outcome.operation.empty()) outcome.operation = operation;
+  }
+  if (!outcome.created) outcome.created = created;
+  return outcome;
+}
+
+Desired WantAddress(std::optional<std::string> attached_to) {
+  return {.body = DesiredFloatingIp{.attached_to = std::move(attached_to)}};
+}
+
+Desired WantRoute(const Backend& backend, int index, size_t machine) {
+  const Cidr destination(backend.route_range.first().Plus(index * 256), 24);
+  return {.body = DesiredRoute{destination, backend.machines.at(machine)}};
+}
+
+Desired WantBalancer(const Backend& backend) {
+  DesiredLoadBalancer balancer{.internal = true,
+                               .listeners = {{.name = "web", .port = 80, .target_port = 30080}},
+                               .members = {backend.machines.at(0), backend.machines.at(1)}};
+  std::ranges::sort(balancer.members);
+  return {.body = balancer};
+}
+
+Desired Want(Kind kind, const Backend& backend, int index) {
+  if (kind == Kind::kFloatingIp) return WantAddress();
+  return kind == Kind::kRoute ? WantRoute(backend, index) : WantBalancer(backend);
+}
+
+DesiredLoadBalancer& BalancerOf(Desired& desired) { return std::get<DesiredLoadBalancer>(desired.body); }
+
+}  // namespace claimant::contract

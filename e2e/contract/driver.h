@@ -1,0 +1,80 @@
+// Stands in for the planner and the executor: takes one owner's resources through a provider, one step at a time.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "e2e/contract/backend.h"
+
+namespace claimant::contract {
+
+// The owners are the same in every run, so that a run can clear up after one that was killed.
+enum class Tenant { kUs, kNamesake, kStranger };  // The namesake has our prefix, in another cluster.
+
+class Driver {
+ public:
+  // What is still to do, of a resource as it has just been read.
+  using Decide = std::function<Result<cloud::Next>(const Owned&)>;
+  // The summaries of the steps that were taken.
+  using Steps = std::vector<std::string>;
+
+  // Connects afresh, and surveys.
+  explicit Driver(const Backend& backend, Tenant tenant = Tenant::kUs);
+
+  cloud::Provider& provider() const { return *provider_; }
+  const cloud::Site& site() const { return *site_; }
+  const Owner& owner() const { return *owner_; }
+  bool Has(Feature feature) const { return site_->capabilities().Has(feature); }
+  void Survey();
+
+  Permit PermitFor(Kind kind, const std::string& name) const;
+  // The create alone, for the claim of that name.
+  ResourceId Create(const std::string& name, const Desired& desired);
+  // Creates and settles.
+  ResourceId Make(const std::string& name, const Desired& desired);
+  Steps Settle(const ResourceId& id, const Desired& desired);
+  // Like Settle, but gives the error at which it stops.
+  Result<Steps> TrySettle(const ResourceId& id, const Desired& desired);
+  Steps Remark(Kind kind, const ResourceId& id, const Mark& mark);
+  Steps Delete(Kind kind, const ResourceId& id);
+  // Everything that carries this owner's mark.
+  void DeleteAll();
+
+  // Applies the step and follows it to its end.
+  cloud::Outcome Take(const cloud::Step& step);
+  // If set, it takes the steps of all the calls above.
+  std::function<cloud::Outcome(const cloud::Step&)> take_instead;
+
+  // It must exist.
+  Resource Read(Kind kind, const ResourceId& id) const;
+  std::vector<Resource> List(Kind kind) const;
+  // As a listing shows it, which must be exactly once.
+  Resource Listed(Kind kind, const ResourceId& id) const;
+  bool IsSettled(const Resource& resource, const Desired& desired) const;
+
+ private:
+  // Until it is Settled or, if `deleting`, gone.
+  Result<Steps> Drive(Kind kind, const ResourceId& id, const Decide& decide, bool deleting = false);
+
+  Clock& clock_;
+  std::shared_ptr<cloud::Provider> provider_;
+  std::shared_ptr<const cloud::Site> site_;
+  std::optional<Owner> owner_;
+};
+
+// Applies the step and polls it to its end. What Apply said was created is kept.
+cloud::Outcome TakeStep(cloud::Provider& provider, Clock& clock, const cloud::Step& step);
+
+// What the tests ask for. Routes of different `index` do not overlap; `machine` picks from the backend's.
+Desired WantAddress(std::optional<std::string> attached_to = std::nullopt);
+Desired WantRoute(const Backend& backend, int index, size_t machine = 0);
+// Internal, with the listener "web" from TCP port 80 to port 30080 of the first two machines.
+Desired WantBalancer(const Backend& backend);
+Desired Want(Kind kind, const Backend& backend, int index = 0);
+// The balancer's part of `desired`, to change.
+DesiredLoadBalancer& BalancerOf(Desired& desired);
+
+}  // namespace claimant::contract
