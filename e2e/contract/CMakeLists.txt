@@ -7,3 +7,11 @@ claimant_test_library(contract SOURCES backend.cc contract.cc driver.cc replies.
 add_executable(claimant-contract account.cc)
 target_compile_options(claimant-contract PRIVATE -O0)
 target_link_libraries(claimant-contract PRIVATE claimant_contract claimant_providers claimant_http_client)
+
+# One program: what is named Real... needs the real services, and the rest nothing.
+claimant_test(contract_openstack SOURCES openstack_bed.cc openstack_faults_test.cc openstack_test.cc
+  USES claimant_contract claimant_harness claimant_http_client claimant_openstack claimant_sandbox_openstack)
+add_dependencies(contract_openstack_test claimant-contract)
+set_tests_properties(contract_openstack PROPERTIES ENVIRONMENT GTEST_FILTER=-Real*)
+add_test(NAME contract_openstack_real COMMAND contract_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(contract_openstack_real PROPERTIES ENVIRONMENT GTEST_FILTER=Real* LABELS e2e TIMEOUT 1500)

@@ -25,6 +25,7 @@ Backend Simulate(cloud::Cloud cloud, const sandbox::CloudType& type, const Strin
           .clock = &world->clock,
           .transports = [world](const http::TransportOptions&) { return world->front; },
           .front = world->front.get(),
+          .simulation = world->cloud.get(),
           .keep = world};
 }
 

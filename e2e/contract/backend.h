@@ -46,6 +46,7 @@ struct Backend {
 
   // Of a simulated cloud: for faults, and for an administrator's requests.
   sandbox::Front* front = nullptr;
+  sandbox::SimulatedCloud* simulation = nullptr;
   // Whatever must live as long as the backend.
   std::shared_ptr<void> keep;
 };

@@ -49,8 +49,10 @@ void DeleteAll(const OpenStackSession& session, const std::string& collection) {
 
 }  // namespace
 
-OpenStackSession::OpenStackSession(const std::string& auth_url, const Json& auth)
-    : auth_url_(auth_url), transport_(Must(http::MakeTransport({.bypass_proxy = true}))) {
+OpenStackSession::OpenStackSession(const std::string& auth_url, const Json& auth,
+                                   std::shared_ptr<http::Transport> transport)
+    : auth_url_(auth_url),
+      transport_(transport ? std::move(transport) : Must(http::MakeTransport({.bypass_proxy = true}))) {
   const http::Response response = Send("POST", "/v3/auth/tokens", Json::Object({{"auth", auth}}));
   token_ = BodyOf(response, "logging in at " + auth_url)["token"];
   secret_ = response.headers.Get("X-Subject-Token");

@@ -14,8 +14,8 @@ namespace claimant::harness {
 // Keystone, "/v2.0/..." Neutron and "/v2/lbaas/..." Octavia.
 class OpenStackSession {
  public:
-  // `auth` is the member of that name in Keystone's request for a token.
-  OpenStackSession(const std::string& auth_url, const Json& auth);
+  // `auth` is the member of that name in Keystone's request for a token. Without a `transport` it uses the network.
+  OpenStackSession(const std::string& auth_url, const Json& auth, std::shared_ptr<http::Transport> transport = nullptr);
   // For the Default domain.
   static Json PasswordAuth(const std::string& user, const std::string& password, const std::string& project);
   // The administrator of the real OpenStack that e2e/testbed/openstack.sh runs in CLAIMANT_OPENSTACK_DIR.

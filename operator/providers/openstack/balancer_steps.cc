@@ -238,13 +238,12 @@ class Repair {
       if (subnet_id.empty()) subnet_id = TRY(SubnetForNewMembers());
       members.Append(Blueprint::NewMember(listener, address, subnet_id));
     }
-    return Inside(
-        pool, {.summary = fmt::format("set the {} members of listener {}", wanted_.members.size(), Describe(listener)),
-               .reread = kept.size() < pool.members.size(),
-               .service = kOctavia,
-               .method = "PUT",
-               .path = MembersOf(pool.id).path,
-               .body = Json::Object({{"members", members}})});
+    return Inside(pool, {.summary = "set the members of listener " + Describe(listener),
+                         .reread = kept.size() < pool.members.size(),
+                         .service = kOctavia,
+                         .method = "PUT",
+                         .path = MembersOf(pool.id).path,
+                         .body = Json::Object({{"members", members}})});
   }
 
   // If the name no longer leads to one subnet, the present members show which was meant.

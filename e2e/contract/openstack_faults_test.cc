@@ -1,0 +1,301 @@
+// The OpenStack provider against clouds and failures that only the simulator can play.
+#include <thread>
+
+#include "e2e/contract/openstack_bed.h"
+
+namespace claimant::contract {
+namespace {
+
+using sandbox::Effect;
+using sandbox::kForever;
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
+using testing::StartsWith;
+using State = cloud::Outcome::State;
+
+const auto kLogin = AllOf(StartsWith("POST "), HasSubstr("/auth/tokens"));
+
+void Control(const OpenStackBed& bed, const std::string& method, const std::string& path,
+             const std::string& body = "") {
+  const http::Url url = Must(http::Url::Parse("http://127.0.0.1:1/sandbox/openstack/" + path));
+  ASSERT_TRUE(Must(bed.backend.front->Bypass({.method = method, .url = url, .body = body})).ok());
+}
+
+void UseFile(OpenStackBed& bed, const std::string& content) { bed.backend.credentials = {"file", content}; }
+std::string CloudsYaml(const OpenStackBed& bed) { return bed.backend.simulation->files().at("clouds.yaml"); }
+
+std::string Without(std::string text, std::string_view line_start) {
+  for (size_t at = 0; (at = text.find(line_start)) != std::string::npos;) text.erase(at, text.find('\n', at) - at);
+  return text;
+}
+
+std::shared_ptr<cloud::Provider> Connect(const Backend& backend, std::function<void(Duration)> hold_off = nullptr) {
+  return Must(Must(backend.cloud.configure(backend.credentials, backend.block))
+                  ->Connect({backend.clock, backend.transports, std::move(hold_off)}));
+}
+
+cloud::Outcome TryCreate(Driver& us, const Desired& desired) {
+  return us.Take(Must(us.site().Create(us.PermitFor(desired.kind(), "web"), desired)));
+}
+
+TEST(SimulatedCatalog, EverySpellingOfItsUrlsGivesOneVersionSegment) {
+  for (const char* urls : {"slash", "versioned", "subpath"}) {
+    SCOPED_TRACE(urls);
+    const Backend backend = SimulateOpenStack({{"urls", urls}});
+    const Driver us(backend);
+    for (const Kind kind : kKinds) us.List(kind);
+    for (const sandbox::LoggedRequest& request : backend.front->Requests())
+      EXPECT_LT(request.status, 300) << request.target;
+  }
+}
+
+TEST(SimulatedCatalog, TheConfiguredRegionIsChosenAndNoneIsAmbiguous) {
+  Backend backend = SimulateOpenStack({{"other-regions", "East,West"}});
+  const Driver us(backend);
+  EXPECT_EQ(us.site().scope().places.at("region"), "RegionOne");
+  EXPECT_TRUE(us.site().Create(us.PermitFor(Kind::kFloatingIp, "web"), WantAddress()));
+
+  backend.credentials.content = Without(backend.credentials.content, "region=");
+  const Error error = ErrorOf(Connect(backend)->Survey());
+  EXPECT_EQ(error.kind, ErrorKind::kAmbiguous);
+  EXPECT_THAT(error.message,
+              HasSubstr(R"(spec.openstack.region on the CloudAccount to one of "East", "RegionOne", "West")"));
+
+  backend.block["region"] = "North";
+  EXPECT_THAT(ErrorOf(Connect(backend)->Survey()).message, HasSubstr("no network service in region \"North\""));
+}
+
+TEST(SimulatedCatalog, ACloudsYamlAloneFindsTheOnlyNetworksAndProvider) {
+  OpenStackBed bed = OpenStackBed::Simulated();
+  UseFile(bed, CloudsYaml(bed));
+  bed.backend.block = {{"cloud", "demo"}};
+  Driver us(bed.backend);
+
+  us.Make("web", WantAddress());
+  us.Make("web", WantBalancer(bed.backend));
+  EXPECT_FALSE(us.Has(Feature::kProxyProtocol));
+  EXPECT_THAT(us.site().capabilities().lacks.at(Feature::kRoutes), HasSubstr("spec.openstack.router"));
+  EXPECT_THAT(us.List(Kind::kRoute), IsEmpty());
+}
+
+TEST(SimulatedTokens, AreRenewedBeforeTheyExpire) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"token-lifetime", "60s"}});
+  const Driver us(bed.backend);
+  for (int second = 0; second < 300; second += 5) {
+    bed.backend.clock->SleepFor(5s);
+    us.List(Kind::kFloatingIp);
+  }
+  EXPECT_THAT(bed.backend.front->Requests(), Each(testing::Field(&sandbox::LoggedRequest::status, testing::Lt(300))));
+  EXPECT_THAT(bed.TakeRequests(), Contains(kLogin).Times(7));
+}
+
+TEST(SimulatedTokens, OneThatIsRevokedCostsAllWorkersOneLogin) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"token-lifetime", "100000h"}});
+  const Driver us(bed.backend);
+  Control(bed, "POST", "expire-tokens");
+  bed.TakeRequests();
+  {
+    std::array<std::jthread, 6> workers;
+    for (std::jthread& worker : workers) {
+      worker = std::jthread([&] { EXPECT_TRUE(us.provider().List(Kind::kFloatingIp, us.owner())); });
+    }
+  }
+  EXPECT_THAT(bed.TakeRequests(), Contains(kLogin).Times(1));
+}
+
+TEST(SimulatedTokens, ASecretThatACommentCutShortGetsAHintAndIsNotTriedAgainAtOnce) {
+  OpenStackBed bed = OpenStackBed::Simulated();
+  UseFile(bed,
+          "[Global]\nauth-url=" + bed.member.auth_url() + "\nusername=demo\npassword=pa$$#word\ntenant-name=demo\n");
+  const auto provider = Connect(bed.backend);
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const Error error = ErrorOf(provider->Survey());
+    EXPECT_EQ(error.kind, ErrorKind::kDenied);
+    EXPECT_THAT(error.message, AllOf(HasSubstr("line 4"), HasSubstr("double quotes"), Not(HasSubstr("pa$$"))));
+  }
+  EXPECT_THAT(bed.TakeRequests(), SizeIs(1));
+}
+
+TEST(SimulatedFailures, ACreateIsUnknownOnlyIfItMayHaveArrived) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  const auto state = [&](sandbox::FaultRule rule) {
+    bed.backend.front->Inject(std::move(rule));
+    return TryCreate(us, WantAddress()).state;
+  };
+  EXPECT_EQ(state({.effect = Effect::kDropReply}), State::kUnknown);
+  EXPECT_EQ(state({.reply = {.status = 502}}), State::kUnknown);
+  EXPECT_EQ(state({.effect = Effect::kReplaceReply, .reply = {.status = 201, .body = "<html>"}}), State::kUnknown);
+  EXPECT_EQ(state({.reply = {.status = 400}}), State::kRejected);
+  Control(bed, "POST", "expire-tokens");
+  EXPECT_EQ(state({.path = "*/auth/tokens", .effect = Effect::kDropReply}), State::kRejected);
+  EXPECT_THAT(us.List(Kind::kFloatingIp), SizeIs(2));
+}
+
+TEST(SimulatedFailures, TooManyRequestsHoldsTheAccountOff) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Duration held{};
+  const auto provider = Connect(bed.backend, [&](Duration duration) { held = duration; });
+  bed.backend.front->Inject({.path = "*/networks", .reply = {.status = 429, .headers = {{"Retry-After", "17"}}}});
+
+  EXPECT_EQ(ErrorOf(provider->Survey()).kind, ErrorKind::kThrottled);
+  EXPECT_EQ(held, 17s);
+}
+
+TEST(SimulatedFailures, QuotasAreToldFromOtherRefusals) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"floating-ip-quota", "0"}, {"load-balancer-quota", "0"}});
+  Driver us(bed.backend);
+  EXPECT_EQ(TryCreate(us, WantAddress()).error.value().kind, ErrorKind::kQuota);
+  EXPECT_EQ(TryCreate(us, WantBalancer(bed.backend)).error.value().kind, ErrorKind::kQuota);
+  const Desired chosen{.body = DesiredFloatingIp{.address = Must(IpAddress::Parse("203.0.113.7"))}};
+  const OpenStackBed roomy = OpenStackBed::Simulated();
+  Driver member(roomy.backend);
+  EXPECT_EQ(TryCreate(member, chosen).error.value().kind, ErrorKind::kDenied);
+}
+
+TEST(SimulatedFailures, AProxysNotFoundIsNotAbsence) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  for (const Kind kind : kKinds) {
+    const ResourceId id = us.Make("web", Want(kind, bed.backend));
+    bed.backend.front->Inject({.reply = {.status = 404, .body = "<h1>Not Found</h1> " + id.text()}});
+    EXPECT_EQ(ErrorOf(us.provider().Read(kind, id)).kind, ErrorKind::kUnavailable);
+  }
+}
+
+TEST(SimulatedFailures, AListingWhoseMarkerIsDeletedBetweenPagesFails) {
+  OpenStackBed bed = OpenStackBed::Simulated({{"neutron-page-size", "2"}});
+  bed.backend.transports = [&](const http::TransportOptions&) {
+    return std::make_shared<http::FunctionTransport>([&](const http::Request& request) {
+      const std::string marker = request.url.Parameter("marker");
+      if (request.url.path.ends_with("floatingips") && !marker.empty()) {
+        bed.member.Call("DELETE", "/v2.0/floatingips/" + marker);
+      }
+      return bed.backend.front->Send(request);
+    });
+  };
+  Driver us(bed.backend);
+  for (const char* name : {"a", "b", "c"}) us.Make(name, WantAddress());
+
+  EXPECT_THAT(ErrorOf(us.provider().List(Kind::kFloatingIp, us.owner())).message, HasSubstr("broke off"));
+}
+
+TEST(SimulatedOctavia, ACloudWithoutItStillServesAddressesAndRoutes) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"octavia", "false"}});
+  Driver us(bed.backend);
+  EXPECT_THAT(us.site().capabilities().lacks.at(Feature::kLoadBalancers), HasSubstr("Octavia"));
+  EXPECT_THAT(us.List(Kind::kLoadBalancer), IsEmpty());
+  EXPECT_FALSE(us.provider().Read(Kind::kLoadBalancer, Must(ResourceId::Parse("some-id"))));
+  us.Make("web", WantAddress());
+  us.Make("vpn", WantRoute(bed.backend, 0));
+}
+
+TEST(SimulatedOctavia, ARefusalFailsTheListingUntilASurveyConfirmsIt) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  const ResourceId id = us.Make("web", WantBalancer(bed.backend));
+  bed.backend.front->Inject({.path = "*/lbaas/*", .count = kForever, .reply = {.status = 403}});
+  EXPECT_FALSE(us.provider().List(Kind::kLoadBalancer, us.owner()));
+
+  us.Survey();
+  EXPECT_THAT(us.site().capabilities().lacks.at(Feature::kLoadBalancers), HasSubstr("load-balancer_member"));
+  EXPECT_THAT(us.List(Kind::kLoadBalancer), IsEmpty());
+  EXPECT_EQ(ErrorOf(us.provider().Read(Kind::kLoadBalancer, id)).kind, ErrorKind::kDenied);
+
+  bed.backend.front->ClearFaults();
+  us.Survey();
+  EXPECT_THAT(us.List(Kind::kLoadBalancer), SizeIs(1));
+}
+
+TEST(SimulatedOctavia, AnOutageFailsOnlyItsOwnListing) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  bed.backend.front->Inject({.path = "*/lbaas/*", .count = kForever});
+  Driver us(bed.backend);
+
+  EXPECT_TRUE(us.Has(Feature::kLoadBalancers));
+  EXPECT_EQ(ErrorOf(us.provider().List(Kind::kLoadBalancer, us.owner())).kind, ErrorKind::kUnavailable);
+  us.Make("web", WantAddress());
+}
+
+TEST(SimulatedOctavia, ABalancerInErrorIsReportedAndCanBeDeleted) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"providers", "amphora"}});
+  Driver us(bed.backend);
+  Control(bed, "POST", "fail-next-change");
+  const ResourceId id = us.Create("web", WantBalancer(bed.backend));
+
+  EXPECT_THAT(ErrorOf(us.TrySettle(id, WantBalancer(bed.backend))).message, HasSubstr("is in ERROR"));
+  EXPECT_THAT(us.Delete(Kind::kLoadBalancer, id), SizeIs(1));
+}
+
+TEST(SimulatedOctavia, AMonitorInErrorIsReportedAndMadeAgainLater) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  Desired desired = WantBalancer(bed.backend);
+  BalancerOf(desired).members = Addresses({"192.0.2.77"});
+  BalancerOf(desired).listeners[0].health_check = HealthCheck();
+  const ResourceId id = us.Create("web", desired);
+  EXPECT_THAT(ErrorOf(us.TrySettle(id, desired)).message,
+              AllOf(HasSubstr("health monitor"), HasSubstr("Neutron port")));
+
+  bed.member.Create("/v2.0/ports",
+                    Json::Object({{"network_id", bed.ids.network},
+                                  {"fixed_ips", Json::Array({StringMap{{"ip_address", "192.0.2.77"}}})}}));
+  bed.TakeRequests();
+  EXPECT_FALSE(us.TrySettle(id, desired));
+  EXPECT_THAT(bed.TakeRequests(), Each(StartsWith("GET ")));
+
+  bed.backend.clock->SleepFor(11min);
+  EXPECT_THAT(us.Settle(id, desired), SizeIs(2));
+}
+
+TEST(SimulatedOctavia, AnIdleSweepOfManyBalancersTakesSixRequestsAndStillSeesADisabledMember) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  const Desired desired = WantBalancer(bed.backend);
+  Driver maker(bed.backend);
+  for (int i = 0; i < 20; ++i) maker.Make(fmt::format("web-{}", i), desired);
+  bed.backend.clock->SleepFor(1min);
+  const Driver us(bed.backend);
+  us.List(Kind::kLoadBalancer);
+
+  bed.TakeRequests();
+  for (const Kind kind : kKinds) us.List(kind);
+  EXPECT_THAT(bed.TakeRequests(), SizeIs(6));
+
+  const Json pool = bed.member.List("/v2/lbaas/pools")[7];
+  bed.member.Call("PUT", "/v2/lbaas/pools/" + pool["id"].Text() + "/members/" + pool["members"][0]["id"].Text(),
+                  Yaml("member: {admin_state_up: false}"));
+  const auto drifted = [&](const Resource& balancer) { return !us.IsSettled(balancer, desired); };
+  EXPECT_THAT(us.List(Kind::kLoadBalancer), Contains(testing::Truly(drifted)).Times(1));
+}
+
+TEST(SimulatedRouter, ANameThatFitsTwoIsAmbiguousButNotForAnAccountThatIsRunning) {
+  OpenStackBed bed = OpenStackBed::Simulated();
+  bed.backend.block["router"] = "router";
+  Driver us(bed.backend);
+  const Json twin = bed.member.Create("/v2.0/routers", StringMap{{"name", "router"}});
+
+  us.Survey();
+  us.Make("vpn", WantRoute(bed.backend, 0));
+  EXPECT_EQ(us.site().scope().places.at("router"), bed.ids.router);
+
+  const Driver fresh(bed.backend);
+  const Error error = ErrorOf(fresh.site().Create(fresh.PermitFor(Kind::kRoute, "other"), WantRoute(bed.backend, 1)));
+  EXPECT_EQ(error.kind, ErrorKind::kAmbiguous);
+  EXPECT_THAT(error.message, AllOf(HasSubstr(bed.ids.router), HasSubstr(twin["id"].Text())));
+}
+
+TEST(SimulatedRouter, WithoutAddressGroupsRoutesAreLacking) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  bed.backend.front->Inject({.path = "*/address-groups", .count = kForever, .reply = {.status = 404}});
+  const Driver us(bed.backend);
+  EXPECT_THAT(us.site().capabilities().lacks.at(Feature::kRoutes), HasSubstr("address-group"));
+  EXPECT_THAT(us.List(Kind::kRoute), IsEmpty());
+}
+
+}  // namespace
+}  // namespace claimant::contract
