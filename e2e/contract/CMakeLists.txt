@@ -3,6 +3,8 @@ if(NOT BUILD_TESTING)
 endif()
 
 claimant_test_library(contract SOURCES backend.cc contract.cc driver.cc replies.cc USES claimant_cloud claimant_sandbox)
+# From an archive, the linker would drop tests that nothing refers to.
+target_sources(claimant_contract INTERFACE $<TARGET_OBJECTS:claimant_contract>)
 
 add_executable(claimant-contract account.cc)
 target_compile_options(claimant-contract PRIVATE -O0)

@@ -71,6 +71,7 @@ Result<Backend> ReadBackend() {
   return backend;
 }
 
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Replies);
 INSTANTIATE_TEST_SUITE_P(Account, Contract, testing::Values(BackendType{"Yours", [] { return Must(ReadBackend()); }}),
                          NameOfBackend);
 
