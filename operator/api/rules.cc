@@ -30,7 +30,8 @@ std::vector<Need> NeedsOf(const Claim& claim) {
   } else if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
     needs.push_back({Feature::kRoutes, "spec.destination"});
     if (route->destination.family() == IpFamily::kIPv6) needs.push_back({Feature::kIpv6Routes, "spec.destination"});
-    if (claim.retain) needs.push_back({Feature::kRetainedRoutes, "spec.reclaimPolicy"});
+    // Retain must stay open as the way out of a delete that the cloud refuses.
+    if (claim.retain && !claim.meta.deleted) needs.push_back({Feature::kRetainedRoutes, "spec.reclaimPolicy"});
   } else {
     needs.push_back({Feature::kLoadBalancers, "spec.accountName"});
     const size_t addresses = claim.floating_ip_claims.size();

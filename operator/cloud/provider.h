@@ -29,7 +29,8 @@ class Site {
   // Those of the settings, less what the live cloud turned out to lack.
   virtual const Capabilities& capabilities() const = 0;
 
-  // The one write that brings the resource into being, with its mark.
+  // The one write that brings the resource into being, with its mark. For a balancer it is also called, and the step
+  // dropped, before its floating IPs exist, so that none is allocated for a balancer that would be refused.
   virtual Result<Step> Create(const Permit& permit, const Desired& desired) const = 0;
   // The next thing to do until the resource is as desired.
   virtual Result<Next> Converge(const Owned& resource, const Desired& desired) const = 0;

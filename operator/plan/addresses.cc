@@ -1,0 +1,159 @@
+#include "operator/plan/addresses.h"
+
+#include "operator/api/rules.h"
+
+namespace claimant::plan {
+namespace {
+
+using api::Readiness;
+using api::Reason;
+
+template <typename Body>
+const Body* BodyOf(const World& world, const api::Claim& claim) {
+  const Inventory::Entry* held = world.HeldBy(claim);
+  return held ? &held->resource.as<Body>() : nullptr;
+}
+
+// Whether an address may be moved to or from the balancer on the strength of its spec.
+bool IsActive(const World& world, const api::Claim& balancer) {
+  return !balancer.meta.deleted && !balancer.meta.paused && balancer.faults.empty() &&
+         !api::CheckAllowed(balancer, world.account(), world.cluster) &&
+         api::CheckAgainstAccount(balancer, world.account(), world.site().capabilities(), world.cluster).empty();
+}
+
+// A balancer shows its address's trouble as its own, since nobody watches a generated claim.
+Readiness WaitingFor(const ClaimName& name, const api::Claim* address) {
+  if (address == nullptr && !name.name.ends_with(api::kReservedSuffix)) {
+    return Readiness::Of(
+        Reason::kProvisioning,
+        fmt::format("spec.floatingIPClaimNames: {} does not exist. Create it, or name another.", name.ToString()));
+  }
+  const auto& own = address ? address->status.readiness : std::nullopt;
+  if (!own || own->ready() || own->reason == Reason::kProvisioning) {
+    return Readiness::Of(Reason::kProvisioning, fmt::format("Waiting for {}.", name.ToString()));
+  }
+  Readiness shown = Readiness::Of(own->reason, name.ToString() + ": " + own->message);
+  shown.stalled = own->stalled;
+  return shown;
+}
+
+}  // namespace
+
+const api::Claim* ParentOf(const World& world, const api::Claim& address) {
+  if (address.name.kind != Kind::kFloatingIp || !address.meta.controller) return nullptr;
+  const api::Claim* parent =
+      world.cluster.FindClaim({Kind::kLoadBalancer, address.name.ns, address.meta.controller->name});
+  const bool generated = parent != nullptr && parent->meta.uid == address.meta.controller->uid &&
+                         api::GeneratedAddressOf(parent->name) == address.name;
+  return generated ? parent : nullptr;
+}
+
+bool Serves(const World& world, const api::Claim& address, const api::Claim& balancer) {
+  const auto* ip = BodyOf<FloatingIp>(world, address);
+  const auto* target = BodyOf<LoadBalancer>(world, balancer);
+  return ip && target && !ip->attached_to.empty() && ip->attached_to == target->attachment_point;
+}
+
+const api::Claim* BalancerFor(const World& world, const api::Claim& address) {
+  const api::Claim* oldest = nullptr;
+  for (const api::Claim* balancer : world.cluster.BalancersUsing(address.name)) {
+    if (balancer->account != address.account) continue;
+    if (Serves(world, address, *balancer)) return balancer;
+    if (oldest == nullptr || balancer->OlderThan(*oldest)) oldest = balancer;
+  }
+  return oldest;
+}
+
+std::optional<std::string> AttachmentFor(const World& world, const api::Claim& address) {
+  if (!world.Has(Feature::kBalancerFloatingIps)) return std::nullopt;
+  const auto* ip = BodyOf<FloatingIp>(world, address);
+  const Inventory::Entry* served = ip ? world.inventory->OurBalancerAt(ip->attached_to) : nullptr;
+  const ClaimName* served_name = served ? world.ledger.ClaimFor(*served->resource.mark) : nullptr;
+  const api::Claim* served_claim = served_name ? world.cluster.FindClaim(*served_name) : nullptr;
+  if (served_claim != nullptr && !IsActive(world, *served_claim)) return std::nullopt;
+
+  const api::Claim* balancer = BalancerFor(world, address);
+  const Inventory::Entry* target = balancer && IsActive(world, *balancer) ? world.HeldBy(*balancer) : nullptr;
+  if (target != nullptr && !target->resource.as<LoadBalancer>().attachment_point.empty()) {
+    return target->resource.as<LoadBalancer>().attachment_point;
+  }
+  // Its balancer has dropped it. It stays until the replacements exist, so that a mistyped name breaks nothing.
+  if (served_claim != nullptr && served_claim != balancer && !AddressesOf(world, *served_claim).missing) return "";
+  return std::nullopt;
+}
+
+Addresses AddressesOf(const World& world, const api::Claim& balancer) {
+  Addresses addresses;
+  if (!world.Has(Feature::kBalancerFloatingIps)) return addresses;
+  for (const ClaimName& name : balancer.AddressClaims()) {
+    const api::Claim* address = world.cluster.FindClaim(name);
+    const Inventory::Entry* held = address && address->account == balancer.account ? world.HeldBy(*address) : nullptr;
+    const bool serves = held != nullptr && Serves(world, *address, balancer);
+    const bool leaving = held != nullptr && address->meta.deleted && world.HeldBy(balancer) == nullptr;
+    if (held == nullptr || leaving) {
+      addresses.missing = WaitingFor(name, address);
+      continue;
+    }
+    addresses.ids.push_back(held->resource.id);
+    const auto& text = held->resource.as<FloatingIp>().address;
+    if (serves && text) {
+      addresses.texts.push_back(text->ToString());
+    } else {
+      addresses.unattached = WaitingFor(name, address);
+    }
+  }
+  return addresses;
+}
+
+bool GeneratesAddress(const World& world, const api::Claim& balancer) {
+  return world.Has(Feature::kBalancerFloatingIps) && balancer.floating_ip_claims.empty() &&
+         !balancer.AddressClaims().empty();
+}
+
+std::optional<PutGeneratedAddress> UpdateGeneratedAddress(const World& world, const api::Claim& balancer) {
+  if (balancer.name.kind != Kind::kLoadBalancer) return std::nullopt;
+  if (const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name))) {
+    const bool ours = ParentOf(world, *address) == &balancer;
+    // One left by an earlier claim of this name is taken back, unless it is already going.
+    const bool stray =
+        !ours && !address->meta.deleted && address->account == balancer.account && GeneratesAddress(world, balancer);
+    if (stray || (ours && address->retain != balancer.retain)) return PutGeneratedAddress{};
+    return std::nullopt;
+  }
+  if (balancer.meta.deleted || !GeneratesAddress(world, balancer)) return std::nullopt;
+
+  PutGeneratedAddress put;
+  for (const std::string_view field : world.account().provider.cloud->schema.claim_fields[Kind::kFloatingIp]) {
+    if (const auto set = balancer.desired.placement.find(field); set != balancer.desired.placement.end()) {
+      put.placement.insert(*set);
+    }
+  }
+  return put;
+}
+
+bool HasSpareAddress(const World& world, const api::Claim& balancer) {
+  const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name));
+  return address != nullptr && !address->meta.deleted && ParentOf(world, *address) == &balancer &&
+         !balancer.floating_ip_claims.empty();
+}
+
+std::vector<ClaimName> DependentsOf(const World& world, const api::Claim& claim) {
+  std::vector<ClaimName> names;
+  for (const api::Claim* other : world.cluster.Contenders(claim)) names.push_back(other->name);
+
+  std::vector<const api::Claim*> balancers = world.cluster.BalancersUsing(claim.name);
+  if (claim.name.kind == Kind::kLoadBalancer) balancers.push_back(&claim);
+  for (const api::Claim* balancer : balancers) {
+    names.insert(names.end(), {balancer->name, api::GeneratedAddressOf(balancer->name)});
+    for (ClaimName& named : balancer->AddressClaims()) names.push_back(std::move(named));
+
+    const auto* body = world.inventory ? BodyOf<LoadBalancer>(world, *balancer) : nullptr;
+    if (body == nullptr) continue;
+    for (const Inventory::Entry* attached : world.inventory->OurAddressesAt(body->attachment_point)) {
+      if (const ClaimName* name = world.ledger.ClaimFor(*attached->resource.mark)) names.push_back(*name);
+    }
+  }
+  return names;
+}
+
+}  // namespace claimant::plan

@@ -1,0 +1,49 @@
+// The lifecycle of a claim, for every kind and every cloud: a pure function from the world to the next thing to do.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "operator/plan/account_plan.h"
+#include "operator/plan/world.h"
+
+namespace claimant::plan {
+
+struct AddFinalizer {};
+struct RemoveFinalizer {};
+// Creates the balancer's generated FloatingIPClaim, or brings its policy and owner reference up to date.
+struct PutGeneratedAddress {
+  StringMap placement;
+};
+struct DeleteGeneratedAddress {};
+
+struct Read {
+  ResourceId id;
+};
+struct Relist {
+  std::vector<Kind> kinds;
+};
+struct Resurvey {};
+
+using Action = std::variant<std::monostate, AddFinalizer, RemoveFinalizer, PutGeneratedAddress, DeleteGeneratedAddress,
+                            Read, Relist, Resurvey, Send>;
+
+struct ClaimPlan {
+  // If this is not the claim's status, it is stored first and the claim planned again. So a create is on record
+  // before it is sent, and nothing is written to the cloud on behalf of a stale copy of a claim.
+  api::ClaimStatus status;
+  Action action;
+  Memory memory;
+  // Plan again by then, even if nothing changes.
+  std::optional<Instant> revisit;
+  // For an Event, once `status` is stored.
+  std::string warning;
+  // The account's survey may be out of date.
+  bool doubts_survey = false;
+};
+
+// `gate` is GateOf(world), which is the same for all the account's claims.
+ClaimPlan PlanClaim(const World& world, const Gate& gate, const api::Claim& claim);
+
+}  // namespace claimant::plan

@@ -1,0 +1,178 @@
+#include "operator/plan/draft.h"
+
+#include "operator/plan/addresses.h"
+#include "operator/plan/backoff.h"
+
+namespace claimant::plan {
+namespace {
+
+using api::Readiness;
+using api::Reason;
+
+constexpr Duration kFirstRetry = 500ms;
+constexpr Duration kSlowestRetry = 5min;
+constexpr int kSlowestRetryInSweeps = 5;
+constexpr Duration kFirstPoll = 500ms;
+// "Changed meanwhile" and "busy" are routine this many times in a row.
+constexpr int kRoutineConflicts = 5;
+
+// So many repairs, each within so many sweeps of the last, are a fight.
+constexpr int kRepairsBeforeContested = 3;
+constexpr int kCalmSweeps = 10;
+constexpr Duration kSlowestRepair = 1h;
+
+// Nothing if the failure is not worth a condition.
+std::optional<Readiness> ReadinessAfter(const Failure& failure) {
+  const ErrorKind kind = failure.error.kind;
+  if (kind != ErrorKind::kConflict && kind != ErrorKind::kNotFound) return Readiness::Of(failure.error);
+  if (failure.count <= kRoutineConflicts) return std::nullopt;
+  return Readiness::Of(Reason::kCloudError, failure.error.message);
+}
+
+}  // namespace
+
+Draft::Draft(const World& world, const api::Claim& claim)
+    : world_(world), claim_(claim), plan_{.status = claim.status, .memory = world.ledger.MemoryOf(claim.name)} {}
+
+ClaimPlan Draft::Finish(Action action) {
+  const bool noted = memory().create == Memory::Create::kNoted || memory().create == Memory::Create::kUnsure;
+  status().pending_create = noted ? memory().note : std::nullopt;
+  plan_.action = std::move(action);
+  return std::move(plan_);
+}
+
+ClaimPlan Draft::Do(Action action) { return Finish(std::move(action)); }
+
+ClaimPlan Draft::Report(const Readiness& readiness, Action action) {
+  status().observed_generation = claim_.meta.generation;
+  status().readiness = readiness.After(claim_.status.readiness, world_.wall_now);
+  return Finish(std::move(action));
+}
+
+ClaimPlan Draft::Report(Reason reason, std::string_view message, Action action) {
+  return Report(Readiness::Of(reason, message), std::move(action));
+}
+
+ClaimPlan Draft::ReportUnlessReady(const Readiness& readiness) {
+  const bool ready = status().readiness && status().readiness->ready() && !claim_.meta.deleted &&
+                     status().observed_generation == claim_.meta.generation && !status().id.empty();
+  return ready ? Do() : Report(readiness);
+}
+
+ClaimPlan Draft::Settle(const Desired& desired, const Readiness& readiness) {
+  memory().settled_for = desired;
+  memory().write_failure.reset();
+  memory().done.clear();
+  memory().polls = 0;
+  if (world_.now - memory().last_repair > kCalmSweeps * world_.account().sync_interval) memory().repairs = 0;
+  return Report(readiness);
+}
+
+Instant Draft::RetryTime(const Failure& failure) const {
+  const Duration interval = world_.account().sync_interval;
+  const Duration first = failure.error.kind == ErrorKind::kQuota ? interval : kFirstRetry;
+  const Duration wait = Backoff(first, failure.count - 1, std::min(kSlowestRetry, kSlowestRetryInSweeps * interval));
+  return failure.at + std::max(wait, failure.error.retry_after);
+}
+
+ClaimPlan Draft::LookUp(const ResourceId& id) {
+  const std::optional<Failure>& failure = memory().read_failure;
+  if (!failure || world_.now >= RetryTime(*failure)) return Do(Read{id});
+  RevisitAt(RetryTime(*failure));
+  return ReportUnlessReady(Readiness::Of(Reason::kCloudError, failure->error.message));
+}
+
+ClaimPlan Draft::Await(const Inventory::Entry& entry, std::string_view why) {
+  const Instant due = entry.seen.time + Backoff(kFirstPoll, memory().polls, 2 * world_.account().sync_interval);
+  if (world_.now >= due) return LookUp(entry.resource.id);
+  RevisitAt(due);
+  return Report(Reason::kProvisioning, fmt::format("Waiting for the cloud: {}.", why));
+}
+
+ClaimPlan Draft::Refuse(const Error& error) {
+  plan_.doubts_survey = true;
+  if (auto ending = NeedFreshSurvey()) return *ending;
+  return Report(Readiness::Of(error));
+}
+
+Ending Draft::NeedFreshSurvey() {
+  if (world_.survey.started >= memory().changed_at) return std::nullopt;
+  if (!world_.survey.error) return Do(Resurvey{});
+  return ReportUnlessReady(Readiness::Of(Reason::kCloudError, world_.survey.error->message));
+}
+
+Ending Draft::NeedListings(std::span<const Kind> kinds, const std::function<bool(const Inventory::Listing&)>& enough) {
+  Relist relist;
+  for (const Kind kind : kinds) {
+    const Inventory::Listing& listing = world_.inventory->listing(kind);
+    if (listing.error) return ReportUnlessReady(Readiness::Of(Reason::kCloudError, listing.error->message));
+    if (!listing.started || !enough(listing)) relist.kinds.push_back(kind);
+  }
+  if (relist.kinds.empty()) return std::nullopt;
+  return Do(std::move(relist));
+}
+
+Ending Draft::NeedFinalizer() {
+  if (claim_.meta.HasFinalizer() || WhyReadOnly()) return std::nullopt;
+  // The status waits, so that this is the first thing stored.
+  status() = claim_.status;
+  return Do(AddFinalizer{});
+}
+
+std::optional<std::string> Draft::WhyReadOnly() const {
+  const api::Claim* parent = ParentOf(world_, claim_);
+  if (claim_.meta.paused) return fmt::format("the claim is paused. Remove its annotation {}", api::kPausedAnnotation);
+  if (parent != nullptr && parent->meta.paused) {
+    return fmt::format("{} is paused. Remove its annotation {}", parent->name.ToString(), api::kPausedAnnotation);
+  }
+  if (!world_.account().observe) return std::nullopt;
+  return fmt::format("account {} only observes. Set its spec.mode to Manage", Quote(world_.account_name));
+}
+
+bool Draft::IsRepair(const cloud::Step& step, const Desired* desired) const {
+  return (desired != nullptr && plan_.memory.settled_for == *desired) || plan_.memory.AlreadyDid(step);
+}
+
+Ending Draft::Hold(const cloud::Step& step, const Desired* desired) {
+  const std::string& summary = step.write().summary;
+  if (const auto why = WhyReadOnly()) {
+    return Report(Reason::kObserving, fmt::format("Would {}, but {} to go ahead.", summary, *why));
+  }
+  if (const auto& failure = memory().write_failure; failure && world_.now < RetryTime(*failure)) {
+    RevisitAt(RetryTime(*failure));
+    const auto readiness = ReadinessAfter(*failure);
+    return readiness ? Report(*readiness) : Do();
+  }
+  const int excess = memory().repairs - kRepairsBeforeContested;
+  const Instant calm = memory().last_repair + Backoff(4 * world_.account().sync_interval, excess, kSlowestRepair);
+  if (excess >= 0 && world_.now < calm && IsRepair(step, desired)) {
+    RevisitAt(calm);
+    return Report(Reason::kContested,
+                  fmt::format("Something else keeps undoing this, so the next attempt to {} is delayed. Find the "
+                              "controller or script that also manages it, and stop it.",
+                              summary));
+  }
+  return std::nullopt;
+}
+
+ClaimPlan Draft::Take(cloud::Step step, Send::Purpose purpose, const Desired* desired) {
+  if (auto ending = Hold(step, desired)) return *ending;
+  if (purpose == Send::Purpose::kCreate) {
+    memory().create = Memory::Create::kNoted;
+    const bool has_note =
+        world_.ledger.MemoryOf(claim_.name).create == Memory::Create::kNoted || claim_.status.pending_create;
+    if (!has_note) memory().note = std::chrono::floor<std::chrono::seconds>(world_.wall_now);
+  }
+  if (purpose == Send::Purpose::kDelete) step.RequireReread();
+
+  // A retry keeps showing why the last attempt failed.
+  constexpr std::array kVerbs{"Creating", "Updating", "Deleting"};
+  const Readiness working =
+      Readiness::Of(Reason::kProvisioning,
+                    fmt::format("{} the {}.", kVerbs[static_cast<size_t>(purpose)], NamesOf(step.kind()).noun));
+  const auto failed = memory().write_failure ? ReadinessAfter(*memory().write_failure) : std::nullopt;
+  const bool repair = IsRepair(step, desired);
+  return Report(failed.value_or(working), Send{std::move(step), purpose, repair});
+}
+
+}  // namespace claimant::plan

@@ -1,0 +1,59 @@
+// A claim's plan while it is being made, and the few ways in which one can end. Back-off, Observe, pausing and
+// Contested are decided here and nowhere else.
+#pragma once
+
+#include <string_view>
+
+#include "operator/plan/claim_plan.h"
+
+namespace claimant::plan {
+
+// The end of a plan, or nothing to carry on.
+using Ending = std::optional<ClaimPlan>;
+
+class Draft {
+ public:
+  Draft(const World& world, const api::Claim& claim);
+
+  const World& world() const { return world_; }
+  const api::Claim& claim() const { return claim_; }
+  api::ClaimStatus& status() { return plan_.status; }
+  Memory& memory() { return plan_.memory; }
+  void Warn(std::string warning) { plan_.warning = std::move(warning); }
+  void RevisitAt(Instant when) { plan_.revisit = when; }
+
+  // Ends with the conditions as they are.
+  ClaimPlan Do(Action action = {});
+  ClaimPlan Report(const api::Readiness& readiness, Action action = {});
+  ClaimPlan Report(api::Reason reason, std::string_view message, Action action = {});
+  // For a failure to read the cloud, which says nothing against a claim that was Ready.
+  ClaimPlan ReportUnlessReady(const api::Readiness& readiness);
+  ClaimPlan Settle(const Desired& desired, const api::Readiness& readiness);
+
+  ClaimPlan LookUp(const ResourceId& id);
+  // Reads the resource again after a growing pause.
+  ClaimPlan Await(const Inventory::Entry& entry, std::string_view why);
+  // For an error from the Site. It is reported only if a survey made since the claim changed agrees.
+  ClaimPlan Refuse(const Error& error);
+
+  // Ends the plan unless the survey started after the claim last changed.
+  Ending NeedFreshSurvey();
+  // Ends the plan unless each kind's last listing was complete, and the moment of its start and end pass `enough`.
+  Ending NeedListings(std::span<const Kind> kinds, const std::function<bool(const Inventory::Listing&)>& enough);
+  Ending NeedFinalizer();
+  // Ends the plan if the step may not be sent: at all, or just now. `desired` is null while releasing.
+  Ending Hold(const cloud::Step& step, const Desired* desired);
+  ClaimPlan Take(cloud::Step step, Send::Purpose purpose, const Desired* desired);
+
+ private:
+  ClaimPlan Finish(Action action);
+  std::optional<std::string> WhyReadOnly() const;
+  bool IsRepair(const cloud::Step& step, const Desired* desired) const;
+  Instant RetryTime(const Failure& failure) const;
+
+  const World& world_;
+  const api::Claim& claim_;
+  ClaimPlan plan_;
+};
+
+}  // namespace claimant::plan

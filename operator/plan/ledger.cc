@@ -1,0 +1,97 @@
+#include "operator/plan/ledger.h"
+
+namespace claimant::plan {
+namespace {
+
+using State = cloud::Outcome::State;
+
+size_t Fingerprint(const cloud::Write& write) {
+  return std::hash<std::string>()(write.summary + write.method + Join(write.path, "/") + write.body.Dump());
+}
+
+void Count(std::optional<Failure>& failure, Error error, Instant now) {
+  failure = Failure{std::move(error), failure ? failure->count + 1 : 1, now};
+}
+
+}  // namespace
+
+void Memory::Follow(const api::Claim& claim, Instant now) {
+  if (uid != claim.meta.uid || generation != claim.meta.generation) {
+    // A create under way belongs to the name, so it carries over to a claim that was made again.
+    if (uid != claim.meta.uid) settled_for.reset();
+    uid = claim.meta.uid;
+    generation = claim.meta.generation;
+    changed_at = now;
+    write_failure.reset();
+    done.clear();
+    repairs = 0;
+  }
+  if (claim.status.pending_create && claim.status.pending_create != note) {
+    // Counted from now, since the clock of the leader who noted it cannot be trusted.
+    note = claim.status.pending_create;
+    create = Create::kUnsure;
+    unsure_since = now;
+  }
+}
+
+bool Memory::AlreadyDid(const cloud::Step& step) const { return done.contains(Fingerprint(step.write())); }
+
+void Memory::ReadFailed(Error error, Instant now) { Count(read_failure, std::move(error), now); }
+
+void Memory::ReadSucceeded(const ResourceId& id, bool found) {
+  read_failure.reset();
+  ++polls;
+  if (unread_id == id.text()) unread_id.clear();
+  if (!found) gone_id = id.text();
+}
+
+void Memory::Ended(const Send& send, const cloud::Outcome& outcome, Instant now) {
+  polls = 0;
+  settled_for.reset();
+  if (send.purpose == Send::Purpose::kDelete) deleted_id = send.step.target()->text();
+  if (send.purpose == Send::Purpose::kCreate) {
+    create = outcome.state == State::kRejected ? Create::kNone : Create::kUnsure;
+    unsure_since = now;
+    if (outcome.created) unread_id = outcome.created->text();
+    gone_id.clear();  // Where an ID derives from the name, it comes back.
+  }
+  if (outcome.state == State::kPending) return;
+
+  if (outcome.state != State::kDone) {
+    const Error error = outcome.error.value_or(Unavailable("the cloud gave no reason."));
+    Count(write_failure, error.In("cannot " + send.step.write().summary), now);
+    return;
+  }
+  write_failure.reset();
+  done.insert(Fingerprint(send.step.write()));
+  if (send.repair) {
+    ++repairs;
+    last_repair = now;
+  }
+}
+
+void Ledger::Follow(const api::Claim& claim, Instant now) {
+  const auto [it, added] = memories_.try_emplace(claim.name);
+  if (added) by_claim_key_[ClaimKeyOf(claim.name)] = &it->first;
+  it->second.Follow(claim, now);
+  if (it->second.create != Memory::Create::kNone) creating_.insert(claim.name);
+}
+
+void Ledger::Forget(const ClaimName& claim) {
+  by_claim_key_.erase(ClaimKeyOf(claim));
+  creating_.erase(claim);
+  memories_.erase(claim);
+}
+
+void Ledger::Remember(const ClaimName& claim, Memory memory) {
+  creating_.erase(claim);
+  if (memory.create != Memory::Create::kNone) creating_.insert(claim);
+  memories_.at(claim) = std::move(memory);
+}
+
+const ClaimName* Ledger::ClaimFor(const Mark& mark) const {
+  const auto found = by_claim_key_.find(ClaimKeyOf(mark));
+  return found == by_claim_key_.end() ? nullptr : found->second;
+}
+
+}  // namespace claimant::plan

@@ -1,0 +1,95 @@
+// What the leader remembers about an account's claims between plans. Losing it costs time, never safety.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "operator/api/claim.h"
+#include "operator/cloud/step.h"
+
+namespace claimant::plan {
+
+// A create whose outcome is unknown is taken for lost once this long has passed and a listing still lacks it.
+inline constexpr Duration kCreateLandingTime = 2min;
+
+// A step, and why it is taken.
+struct Send {
+  enum class Purpose { kCreate, kChange, kDelete };
+
+  cloud::Step step;
+  Purpose purpose;
+  // It does again what something else has undone.
+  bool repair = false;
+};
+
+struct Failure {
+  Error error;
+  int count = 0;  // In a row.
+  Instant at{};
+};
+
+struct Memory {
+  // All but kNone count against the limit.
+  enum class Create {
+    kNone,
+    kReserved,  // A balancer is waiting for its generated address.
+    kNoted,     // Being noted in status, or being sent.
+    kUnsure,    // Sent, by us or by an earlier leader, and its resource not yet seen.
+  };
+
+  std::string uid;
+  int64_t generation = 0;
+  Instant changed_at{};  // When that generation was first seen.
+
+  Create create = Create::kNone;
+  std::optional<WallTime> note;  // The last pendingCreate that we know the story of.
+  Instant unsure_since{};
+
+  std::string unread_id;   // From the reply to a create; to be looked up.
+  std::string gone_id;     // The cloud said so when asked directly.
+  std::string deleted_id;  // We asked for that.
+
+  std::optional<Failure> read_failure;
+  std::optional<Failure> write_failure;
+  int polls = 0;  // Reads since the last write.
+
+  // Needing a step although settled for the same wish is drift; so is needing a write that was already done.
+  std::optional<Desired> settled_for;
+  std::set<size_t> done;
+  int repairs = 0;
+  Instant last_repair{};
+
+  // Catches up with the claim as Kubernetes has it.
+  void Follow(const api::Claim& claim, Instant now);
+  bool AlreadyDid(const cloud::Step& step) const;
+
+  void ReadFailed(Error error, Instant now);
+  void ReadSucceeded(const ResourceId& id, bool found);
+  // Also for each poll of a pending step.
+  void Ended(const Send& send, const cloud::Outcome& outcome, Instant now);
+};
+
+class Ledger {
+ public:
+  void Follow(const api::Claim& claim, Instant now);
+  void Forget(const ClaimName& claim);
+
+  // Of a claim that is followed.
+  const Memory& MemoryOf(const ClaimName& claim) const { return memories_.at(claim); }
+  void Remember(const ClaimName& claim, Memory memory);
+  bool Follows(const ClaimName& claim) const { return memories_.contains(claim); }
+
+  // The claim that one of our marks stands for, or null.
+  const ClaimName* ClaimFor(const Mark& mark) const;
+  // Those with a create under way.
+  const std::set<ClaimName>& creating() const { return creating_; }
+
+ private:
+  std::map<ClaimName, Memory> memories_;
+  std::map<std::string, const ClaimName*> by_claim_key_;
+  std::set<ClaimName> creating_;
+};
+
+}  // namespace claimant::plan

@@ -1,0 +1,25 @@
+// Who else wants, or already has, what a claim asks for.
+#pragma once
+
+#include <optional>
+
+#include "operator/plan/world.h"
+
+namespace claimant::plan {
+
+// The conflict that this claim loses to another claim. The one that holds the resource wins, else the older.
+std::optional<api::Readiness> LosesToClaim(const World& world, const api::Claim& claim);
+
+// Why the resource that carries the claim's mark cannot be what the claim asks for. That happens when a claim is made
+// again, with another spec, over what the earlier one left.
+std::optional<api::Readiness> Mismatch(const api::Claim& claim, const Resource& held);
+
+struct RouteRival {
+  api::Readiness readiness;
+  // Our own reservation of the destination should be withdrawn.
+  bool give_way = false;
+};
+// A route in the cloud that stands in the way of this RouteClaim. `held` may be null.
+std::optional<RouteRival> RivalRoute(const World& world, const api::Claim& claim, const Inventory::Entry* held);
+
+}  // namespace claimant::plan
