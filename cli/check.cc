@@ -1,0 +1,112 @@
+// `claimant check`: admission, as if the manifests were all applied to an empty cluster.
+#include <algorithm>
+#include <iostream>
+#include <set>
+
+#include "cli/commands.h"
+#include "cli/manifests.h"
+#include "operator/api/admission.h"
+#include "operator/providers/clouds.h"
+
+namespace claimant::cli {
+namespace {
+
+void Put(const Json& object, const CheckOptions& options, api::Cluster& cluster) {
+  const std::string& kind = object["kind"].Text();
+  const std::string& name = object["metadata"]["name"].Text();
+  const std::string& ns = object["metadata"]["namespace"].Text();
+  if (const auto claim_kind = api::ParseKind(kind)) {
+    cluster.PutClaim(api::Claim::Parse(*claim_kind, object, Clouds()));
+  } else if (kind == api::kAccountKind) {
+    cluster.PutAccount(api::Account::Parse(object, Clouds()));
+  } else if (kind == "Secret" && (ns.empty() || ns == options.operator_namespace)) {
+    cluster.SetSecret(name, api::FilesOfSecret(object));
+  } else if (kind == "Namespace") {
+    StringMap labels = api::LabelsOf(object);
+    labels["kubernetes.io/metadata.name"] = name;
+    cluster.SetNamespace(name, labels);
+  }
+}
+
+// Makes the file the content of each account's Secret, under the key that the account names.
+void PutCredentials(const StringMap& files, const std::string& path, api::Cluster& cluster) {
+  for (const auto& [name, account] : cluster.accounts()) {
+    StringMap secret = files;
+    if (!account.spec.secret_key.empty()) secret[account.spec.secret_key] = files.at(path.substr(path.rfind('/') + 1));
+    cluster.SetSecret(account.spec.secret_name, secret);
+  }
+}
+
+// What the API server would refuse before the webhook is asked.
+std::vector<Fault> CheckEnvelope(const Json& object) {
+  Faults faults;
+  const Fields fields(object, faults);
+  fields.RefuseOthers({"apiVersion", "kind", "metadata", "spec", "status"});
+  if (fields["apiVersion"].String() != api::kApiVersion)
+    fields["apiVersion"].Fail(fmt::format("must be {}.", api::kApiVersion));
+  if (!fields["spec"].present()) fields["spec"].Fail("is required.");
+  const Fields metadata = fields["metadata"];
+  if (!metadata["generateName"].present() && !api::IsDnsSubdomain(metadata["name"].String())) {
+    metadata["name"].Fail("must be at most 253 lower-case letters, digits, hyphens and dots.");
+  }
+  if (!api::IsDnsLabel(metadata["namespace"].StringOr("default")))
+    metadata["namespace"].Fail("is not a namespace's name.");
+  return faults.all();
+}
+
+api::Verdict Judge(const Json& object, const api::Cluster& cluster) {
+  api::Verdict verdict = api::Admit(object, Json(), cluster, Clouds());
+  for (Fault& fault : CheckEnvelope(object)) verdict.faults.push_back(std::move(fault));
+
+  // The webhook lets broken credentials pass, as they may be put right later. Here they are what was asked about.
+  const auto* account =
+      object["kind"].Text() == api::kAccountKind ? cluster.FindAccount(object["metadata"]["name"].Text()) : nullptr;
+  if (account != nullptr && !account->settings && account->settings.error().kind != ErrorKind::kNotFound) {
+    std::ranges::move(std::exchange(verdict.warnings, {}), std::back_inserter(verdict.faults));
+  }
+  return verdict;
+}
+
+std::string Counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+Result<Exit> Check(const CheckOptions& options) {
+  const std::vector<Manifest> manifests = TRY(ReadManifests(options.files));
+  api::Cluster cluster(options.operator_namespace);
+  for (const Manifest& manifest : manifests) Put(manifest.object, options, cluster);
+  if (!options.credentials.empty()) {
+    const StringMap files = TRY(ReadCredentials(options.credentials));
+    if (cluster.accounts().empty())
+      return Invalid("--credentials needs a CloudAccount among the manifests, to say which cloud they are for.");
+    PutCredentials(files, options.credentials, cluster);
+  }
+
+  size_t objects = 0;
+  size_t errors = 0;
+  size_t warnings = 0;
+  std::set<std::string> seen;
+  for (const Manifest& manifest : manifests) {
+    if (!manifest.IsOurs()) continue;
+    api::Verdict verdict = Judge(manifest.object, cluster);
+    if (manifest.object["metadata"].Has("name") && !seen.insert(Manifest{"", manifest.object}.Describe()).second) {
+      verdict.faults.push_back(
+          {"metadata.name", "is defined twice, and the later would replace the earlier. Keep one."});
+    }
+    for (const Fault& fault : verdict.faults)
+      std::cout << "error: " << manifest.Describe() << ": " << fault.ToString() << '\n';
+    for (const Fault& fault : verdict.warnings)
+      std::cout << "warning: " << manifest.Describe() << ": " << fault.ToString() << '\n';
+    ++objects;
+    errors += verdict.faults.size();
+    warnings += verdict.warnings.size();
+  }
+  if (objects == 0) return Invalid(fmt::format("no object of {} in {}.", api::kGroup, Join(options.files)));
+  std::cout << fmt::format("{} checked: {}, {}.\n", Counted(objects, "object"), Counted(errors, "error"),
+                           Counted(warnings, "warning"));
+  return errors == 0 ? Exit::kFine : Exit::kFindings;
+}
+
+}  // namespace claimant::cli

@@ -1,0 +1,40 @@
+// The commands of the `claimant` program. main.cc turns the command line into these options.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/base/result.h"
+
+namespace claimant::cli {
+
+inline constexpr std::string_view kVersion = CLAIMANT_VERSION;
+inline constexpr const char* kUsualNamespace = "claimant-system";
+
+// An Error from a command is printed, and exits with kCouldNotRun.
+enum class Exit { kFine = 0, kFindings = 1, kCouldNotRun = 2 };
+
+struct RunOptions {
+  std::string kubeconfig;
+  std::string operator_namespace;
+  bool leader_elect = true;
+  Duration lease_duration = 30s;
+  Duration renew_deadline = 20s;
+  Duration retry_period = 4s;
+  std::string metrics_address = ":8080";
+  std::string probe_address = ":8081";
+  std::string webhook_address = ":9443";
+  std::string webhook_cert_dir = "/tmp/k8s-webhook-server/serving-certs";
+  std::string log_format = "json";
+  std::string log_level = "info";
+};
+Result<Exit> Run(const RunOptions& options);
+
+struct CheckOptions {
+  std::vector<std::string> files;
+  std::string credentials;
+  std::string operator_namespace = kUsualNamespace;
+};
+Result<Exit> Check(const CheckOptions& options);
+
+}  // namespace claimant::cli

@@ -1,0 +1,95 @@
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+#include <functional>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "operator/http/client.h"
+
+namespace claimant::cli {
+namespace {
+
+using Command = std::function<Result<Exit>()>;
+
+void AddDuration(CLI::App& app, const std::string& flag, Duration& value, const std::string& help) {
+  const auto parse = [&value, flag](const std::string& text) {
+    const auto parsed = ParseDuration(text);
+    if (!parsed || *parsed <= 0ms)
+      throw CLI::ValidationError(flag, Quote(text) + " is not a duration like 30s or 500ms");
+    value = *parsed;
+  };
+  app.add_option_function<std::string>(flag, parse, help)->type_name("DURATION")->default_str(FormatDuration(value));
+}
+
+// Adds a subcommand that sets `chosen`, and returns it with the options that its flags are to fill.
+template <typename Options>
+std::pair<CLI::App&, Options&> AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                                          Result<Exit> (*function)(const Options&), Command& chosen) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, help);
+  command->callback([&chosen, function, options] { chosen = [=] { return function(*options); }; });
+  return {*command, *options};
+}
+
+void AddRun(CLI::App& app, Command& chosen) {
+  auto [run, options] = AddCommand(app, "run", "Run the operator", Run, chosen);
+  run.add_option("--kubeconfig", options.kubeconfig, "A kubeconfig file; without it, the pod's service account");
+  run.add_option("--namespace", options.operator_namespace,
+                 "Where the Secrets and the Lease are; the pod's own, else claimant-system");
+  run.add_flag("--leader-elect", options.leader_elect, "Act only while holding the Lease; =false for a lone replica");
+  AddDuration(run, "--leader-elect-lease-duration", options.lease_duration,
+              "How long a standby waits for a silent leader");
+  AddDuration(run, "--leader-elect-renew-deadline", options.renew_deadline, "How long a leader acts without renewing");
+  AddDuration(run, "--leader-elect-retry-period", options.retry_period, "How often the Lease is renewed or tried");
+  run.add_option("--metrics-bind-address", options.metrics_address, "For /metrics; 0 turns it off");
+  run.add_option("--health-probe-bind-address", options.probe_address, "For /healthz and /readyz; 0 turns it off");
+  run.add_option("--webhook-bind-address", options.webhook_address, "For /validate; 0 turns it off");
+  run.add_option("--webhook-cert-dir", options.webhook_cert_dir, "Holds tls.crt and tls.key, which may be replaced");
+  run.add_option("--log-format", options.log_format)->check(CLI::IsMember({"json", "text"}));
+  run.add_option("--log-level", options.log_level)->check(CLI::IsMember({"debug", "info", "warn", "error"}));
+}
+
+void AddCheck(CLI::App& app, Command& chosen) {
+  auto [check, options] =
+      AddCommand(app, "check", "Check manifests by the webhook's rules, with no cluster or cloud", Check, chosen);
+  check.add_option("-f,--filename", options.files, "Manifests; - is standard input")
+      ->type_name("FILE")
+      ->default_str("")
+      ->required();
+  check.add_option("--credentials", options.credentials, "The file that the accounts' Secret will hold")
+      ->type_name("FILE");
+  check.add_option("--namespace", options.operator_namespace, "The operator's namespace");
+}
+
+Exit Main(int argc, char** argv) {
+  const std::string version = fmt::format("claimant {}", kVersion);
+  CLI::App app("Floating IPs, routes and load balancers that only their own cluster touches.", "claimant");
+  app.footer("Exit status: 0 fine, 1 findings, 2 could not run.");
+  app.option_defaults()->always_capture_default();
+  app.set_version_flag("--version", version);
+  app.require_subcommand(1);
+
+  Command chosen;
+  AddRun(app, chosen);
+  AddCheck(app, chosen);
+  app.add_subcommand("version", "Print the version")->callback([&] { throw CLI::CallForVersion(version, 0); });
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::kFine : Exit::kCouldNotRun;
+  }
+
+  const Result<Exit> exit = chosen();
+  if (!exit) std::cerr << "claimant: " << Printable(exit.error().message, 8192) << '\n';
+  return exit ? *exit : Exit::kCouldNotRun;
+}
+
+}  // namespace
+}  // namespace claimant::cli
+
+int main(int argc, char** argv) {
+  claimant::http::ProcessEnvironment();
+  std::signal(SIGPIPE, SIG_IGN);
+  return static_cast<int>(claimant::cli::Main(argc, argv));
+}

@@ -1,0 +1,57 @@
+#include "cli/manifests.h"
+
+#include "operator/base/file.h"
+#include "operator/base/yaml.h"
+
+namespace claimant::cli {
+namespace {
+
+Status Unpack(const std::string& file, Json object, std::vector<Manifest>& manifests) {
+  if (object["kind"].Text().empty() || object["apiVersion"].Text().empty()) {
+    return Invalid(file + ": a document has no apiVersion and kind, so it is not a Kubernetes manifest.");
+  }
+  if (object["kind"].Text().ends_with("List") && object.Has("items")) {
+    for (const Json& item : object["items"].Items()) TRY(Unpack(file, item, manifests));
+    return {};
+  }
+  const auto kind = api::ParseKind(object["kind"].Text());
+  if (kind && kind != Kind::kRoute && object["metadata"]["namespace"].Text().empty()) {
+    object.At("metadata").Set("namespace", "default");
+  }
+  manifests.push_back({file, std::move(object)});
+  return {};
+}
+
+}  // namespace
+
+std::string Manifest::Describe() const {
+  const std::string& ns = object["metadata"]["namespace"].Text();
+  return Printable(fmt::format("{}: {} {}{}{}", file, object["kind"].Text(), ns, ns.empty() ? "" : "/",
+                               object["metadata"]["name"].Text()));
+}
+
+bool Manifest::IsOurs() const { return object["apiVersion"].Text().starts_with(api::kGroup); }
+
+Result<std::vector<Manifest>> ReadManifests(const std::vector<std::string>& files) {
+  std::vector<Manifest> manifests;
+  for (const std::string& file : files) {
+    const std::string text = TRY(ReadFile(file == "-" ? "/dev/stdin" : file));
+    Result<std::vector<Json>> documents = ParseYamlDocuments(text);
+    if (!documents) return documents.error().In(file);
+    for (Json& document : *documents) TRY(Unpack(file, std::move(document), manifests));
+  }
+  return manifests;
+}
+
+Result<StringMap> ReadCredentials(const std::string& path) {
+  const std::string directory = path.substr(0, path.rfind('/') + 1);
+  StringMap files;
+  files[path.substr(directory.size())] = TRY(ReadFile(path));
+  if (const auto ca = ReadFile(directory + "ca.crt")) files["ca.crt"] = *ca;
+  if (const auto secure = ReadFile(directory + "secure.yaml"); secure && files.contains("clouds.yaml")) {
+    files["secure.yaml"] = *secure;
+  }
+  return files;
+}
+
+}  // namespace claimant::cli

@@ -1,0 +1,26 @@
+// Manifests and credentials that the user names on the command line.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/api/cluster.h"
+
+namespace claimant::cli {
+
+struct Manifest {
+  std::string file;
+  Json object;
+
+  // "claims.yaml: RouteClaim vpn"
+  std::string Describe() const;
+  bool IsOurs() const;
+};
+
+// Every object in the files, with Lists unpacked and namespaces defaulted as kubectl does. "-" is standard input.
+Result<std::vector<Manifest>> ReadManifests(const std::vector<std::string>& files);
+
+// A credentials file under its own name, with what belongs beside it in a Secret, such as ca.crt.
+Result<StringMap> ReadCredentials(const std::string& path);
+
+}  // namespace claimant::cli

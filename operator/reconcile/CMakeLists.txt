@@ -1,0 +1,6 @@
+claimant_library(reconcile
+  SOURCES account_loop.cc agenda.cc controller.cc jobs.cc objects.cc sweeper.cc throttle.cc
+  USES claimant_plan)
+
+# The controller on real threads and a real API server.
+claimant_library(runtime SOURCES kube_store.cc runtime.cc threads.cc USES claimant_reconcile claimant_kube)

@@ -1,0 +1,106 @@
+// One account's state machine while this replica leads: plans its claims, hands the blocking parts to workers, and
+// takes in their results. It runs on the controller's thread only.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "operator/plan/claim_plan.h"
+#include "operator/reconcile/agenda.h"
+#include "operator/reconcile/jobs.h"
+#include "operator/reconcile/objects.h"
+#include "operator/reconcile/sweeper.h"
+
+namespace claimant::reconcile {
+
+class AccountLoop {
+ public:
+  // Given each object that one of our writes returned, to be put into the cluster's view.
+  using Stored = std::function<void(const Json&)>;
+
+  // The account need not exist: its claims are then told so.
+  AccountLoop(std::string name, const api::Cluster& cluster, ClusterId cluster_id, const Services& services,
+              Fence fence, Stored stored);
+
+  // Before the claim is replaced in, or erased from, the cluster's view.
+  void ClaimChanging(const api::Claim& claim) { WakeDependents(claim); }
+  void ClaimChanged(const api::Claim& claim);
+  void ClaimGone(const ClaimName& claim);
+  void AccountChanged() { account_changed_ = true; }
+  // Something that any claim may depend on has changed.
+  void ReplanAll();
+
+  // Does a bounded amount of what can be done now. Returns when it next has something to do.
+  std::optional<Instant> Run();
+
+ private:
+  // A step from its sending until its outcome. It keeps to the connection and the inventory that it was made for.
+  struct Flight {
+    plan::Send send;
+    ObjectRef claim;
+    std::shared_ptr<cloud::Provider> provider;
+    std::shared_ptr<plan::Inventory> inventory;
+    Instant sent{};
+    std::optional<ResourceId> subject;
+    std::string operation;
+    std::optional<Instant> poll_at;
+  };
+
+  // Slows down writes to one object after they failed.
+  struct Pause {
+    int failures = 0;
+    Instant until{};
+
+    void Extend(const ObjectRef& ref, const Error& error, Store& store, Instant now);
+  };
+
+  plan::World World() const;
+  Instant Now() const { return services_.clock.Now(); }
+  void Swept(std::optional<Kind> kind);
+  void WakeDependents(const api::Claim& claim);
+  void WakeStalled();
+  void Finished(const ClaimName& claim);
+
+  std::optional<Instant> TendAccount();
+  void Tend(const ClaimName& name);
+  void Act(const api::Claim& claim, plan::Action action);
+  void StartWrite(const api::Claim& claim, StoreWrite write, std::vector<Event> events = {});
+  void StartRead(const ClaimName& claim, const ResourceId& id);
+  void StartStep(const api::Claim& claim, plan::Send send);
+  std::optional<Instant> StartPolls();
+
+  void TakeReading(const ClaimName& claim, plan::Inventory& inventory, const ResourceId& id, Reading reading);
+  void TakeAttempt(const ClaimName& claim, Attempt attempt);
+  void TakeOutcome(const ClaimName& claim, Flight& flight, cloud::Outcome outcome);
+  void Tell(const ClaimName& claim, const Flight& flight, const cloud::Outcome& outcome);
+  void Remember(const ClaimName& claim, const std::function<void(plan::Memory&)>& change);
+
+  const std::string name_;
+  const api::Cluster& cluster_;
+  const ClusterId cluster_id_;
+  const Services& services_;
+  const Fence fence_;
+  const Stored stored_;
+
+  Sweeper sweeper_;
+  plan::Ledger ledger_;
+  plan::Gate gate_;
+  Agenda agenda_;
+  Crew crew_;
+
+  // A claim does one thing at a time, and is planned again when that ends.
+  std::set<ClaimName> busy_;
+  std::map<ClaimName, Flight> flights_;
+  std::map<ClaimName, Pause> pauses_;
+  std::set<ClaimName> awaiting_sweep_;
+  // They may be waiting for a slot or a destination to come free.
+  std::set<ClaimName> stalled_;
+
+  bool account_changed_ = true;
+  bool account_busy_ = false;
+  Pause account_pause_;
+};
+
+}  // namespace claimant::reconcile

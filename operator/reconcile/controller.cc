@@ -1,0 +1,161 @@
+#include "operator/reconcile/controller.h"
+
+#include <mutex>
+
+#include "operator/base/log.h"
+#include "operator/reconcile/account_loop.h"
+
+namespace claimant::reconcile {
+
+Controller::Controller(std::string operator_namespace, const Services& services)
+    : services_(services), cluster_(std::move(operator_namespace)) {}
+
+Controller::~Controller() = default;
+
+void Controller::Put(const Json& object) {
+  const std::string& kind = object["kind"].Text();
+  const std::string& name = object["metadata"]["name"].Text();
+  if (const auto claim_kind = api::ParseKind(kind)) {
+    PutClaim(api::Claim::Parse(*claim_kind, object, services_.clouds));
+  } else if (kind == api::kAccountKind) {
+    PutAccount(api::Account::Parse(object, services_.clouds));
+  } else if (kind == "Secret") {
+    Mutate([&] { cluster_.SetSecret(name, api::FilesOfSecret(object)); });
+    for (const auto& [account, loop] : loops_) loop->AccountChanged();
+  } else if (kind == "Namespace") {
+    if (const auto id = ClusterId::Parse(object["metadata"]["uid"].Text()); id && name == "kube-system")
+      cluster_id_ = *id;
+    Mutate([&] { cluster_.SetNamespace(name, api::LabelsOf(object)); });
+    for (const auto& [account_name, account] : cluster_.accounts()) {
+      AccountLoop* loop = account.spec.allow_claims.empty() ? nullptr : LoopOf(account_name);
+      if (loop != nullptr) loop->ReplanAll();
+    }
+  }
+}
+
+void Controller::Erase(std::string_view kind, const std::string& ns, const std::string& name) {
+  if (const auto claim_kind = api::ParseKind(kind)) {
+    EraseClaim({*claim_kind, ns, name});
+  } else if (kind == api::kAccountKind) {
+    Mutate([&] { cluster_.EraseAccount(name); });
+    services_.observer.AccountGone(name);
+    ReplanAll();
+  } else if (kind == "Secret") {
+    Mutate([&] { cluster_.SetSecret(name, std::nullopt); });
+    for (const auto& [account, loop] : loops_) loop->AccountChanged();
+  } else if (kind == "Namespace") {
+    Mutate([&] { cluster_.SetNamespace(name, std::nullopt); });
+  }
+}
+
+void Controller::PutClaim(api::Claim claim) {
+  const ClaimName name = claim.name;
+  if (const api::Claim* before = cluster_.FindClaim(name)) {
+    if (claim.meta.Precedes(before->meta)) return;
+    if (before->account != claim.account) {
+      EraseClaim(name);
+    } else if (AccountLoop* loop = LoopOf(before->account)) {
+      loop->ClaimChanging(*before);
+    }
+  }
+  Mutate([&] { cluster_.PutClaim(std::move(claim)); });
+
+  const api::Claim& now = *cluster_.FindClaim(name);
+  if (AccountLoop* loop = LoopOf(now.account)) {
+    loop->ClaimChanged(now);
+    services_.observer.ClaimChanged(now);
+  }
+}
+
+void Controller::EraseClaim(const ClaimName& name) {
+  const api::Claim* claim = cluster_.FindClaim(name);
+  if (claim == nullptr) return;
+  if (AccountLoop* loop = LoopOf(claim->account)) {
+    loop->ClaimChanging(*claim);
+    loop->ClaimGone(name);
+    services_.observer.ClaimGone(name);
+  }
+  Mutate([&] { cluster_.EraseClaim(name); });
+}
+
+void Controller::PutAccount(api::Account account) {
+  const std::string name = account.name;
+  const auto* before = cluster_.FindAccount(name);
+  if (before != nullptr && account.meta.Precedes(before->spec.meta)) return;
+  const bool respecified = before == nullptr || before->spec.meta.generation != account.meta.generation;
+  Mutate([&] { cluster_.PutAccount(std::move(account)); });
+
+  if (AccountLoop* loop = LoopOf(name)) {
+    loop->AccountChanged();
+    services_.observer.AccountChanged(cluster_.FindAccount(name)->spec);
+  }
+  if (respecified) ReplanAll();
+}
+
+// The reply to a write can come after the watch has told of the object's deletion, and must not bring it back.
+void Controller::TakeStored(const Json& object) {
+  const Json& metadata = object["metadata"];
+  const api::Metadata* known = nullptr;
+  if (const auto kind = api::ParseKind(object["kind"].Text())) {
+    const auto* claim = cluster_.FindClaim({*kind, metadata["namespace"].Text(), metadata["name"].Text()});
+    if (claim != nullptr) known = &claim->meta;
+  } else if (const auto* account = cluster_.FindAccount(metadata["name"].Text())) {
+    known = &account->spec.meta;
+  }
+  if (known != nullptr && known->uid == metadata["uid"].Text()) Put(object);
+}
+
+void Controller::ReplanAll() {
+  for (const auto& [account, loop] : loops_) loop->ReplanAll();
+}
+
+AccountLoop* Controller::LoopOf(const std::string& account) {
+  if (!fence_ || !cluster_id_) return nullptr;
+  std::unique_ptr<AccountLoop>& loop = loops_[account];
+  if (!loop) {
+    loop = std::make_unique<AccountLoop>(account, cluster_, *cluster_id_, services_, fence_,
+                                         [this](const Json& object) { TakeStored(object); });
+  }
+  return loop.get();
+}
+
+void Controller::Lead(Fence fence) {
+  if (!cluster_id_)
+    return log::Error("cannot lead: the kube-system namespace, whose UID is the cluster's ID, was not seen");
+  log::Info("leading", {{"clusterID", cluster_id_->ToString()}});
+  fence_ = std::move(fence);
+  services_.observer.Leading(true);
+  for (const auto& [name, account] : cluster_.accounts()) {
+    LoopOf(name);
+    services_.observer.AccountChanged(account.spec);
+  }
+  for (const std::string& account : cluster_.AccountsInUse()) {
+    LoopOf(account);
+    for (const ClaimName& claim : cluster_.ClaimsOf(account))
+      services_.observer.ClaimChanged(*cluster_.FindClaim(claim));
+  }
+}
+
+void Controller::StandBy() {
+  fence_ = nullptr;
+  loops_.clear();
+  services_.observer.Leading(false);
+}
+
+std::optional<Instant> Controller::Run() {
+  // Once the lease is in doubt, either StandBy is on its way or the process is stopping.
+  if (!fence_ || !fence_()) return std::nullopt;
+  std::erase_if(loops_, [&](const auto& loop) {
+    return cluster_.FindAccount(loop.first) == nullptr && cluster_.ClaimsOf(loop.first).empty();
+  });
+  std::optional<Instant> next;
+  for (const auto& [account, loop] : loops_) next = Sooner(next, loop->Run());
+  return next;
+}
+
+api::Verdict Controller::Admit(const Json& object, const Json& old) const {
+  const std::shared_lock lock(mutex_);
+  return api::Admit(object, old, cluster_, services_.clouds);
+}
+
+}  // namespace claimant::reconcile

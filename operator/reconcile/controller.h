@@ -1,0 +1,66 @@
+// The whole reconciler as a single-threaded state machine: objects go in, jobs come out. It starts no thread and
+// reads no clock of its own, so production and simulation run the same code.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+
+#include "operator/api/admission.h"
+#include "operator/ownership/cluster_id.h"
+#include "operator/reconcile/services.h"
+
+namespace claimant::reconcile {
+
+class AccountLoop;
+
+class Controller {
+ public:
+  // `services` must outlive it and its jobs.
+  Controller(std::string operator_namespace, const Services& services);
+  ~Controller();
+
+  // From the watches: our four kinds, Namespaces, and the Secrets of the operator's namespace.
+  void Put(const Json& object);
+  void Erase(std::string_view kind, const std::string& ns, const std::string& name);
+
+  // Call only once every watch has delivered all that exists. A standby keeps the view, for admission, and no more.
+  void Lead(Fence fence);
+  void StandBy();
+
+  // Does a bounded amount of what can be done now. Call it after anything above, after each completion, and at the
+  // time that it returns.
+  std::optional<Instant> Run();
+
+  // The only call that is safe on any thread.
+  api::Verdict Admit(const Json& object, const Json& old) const;
+
+ private:
+  void PutClaim(api::Claim claim);
+  void PutAccount(api::Account account);
+  void EraseClaim(const ClaimName& name);
+  void TakeStored(const Json& object);
+  // Null unless leading.
+  AccountLoop* LoopOf(const std::string& account);
+  void ReplanAll();
+
+  template <typename Change>
+  void Mutate(Change change) {
+    const std::unique_lock lock(mutex_);
+    change();
+  }
+
+  const Services& services_;
+  // Admission reads the view under this lock. The controller's thread, as the only writer, reads it freely.
+  mutable std::shared_mutex mutex_;
+  api::Cluster cluster_;
+  std::optional<ClusterId> cluster_id_;
+
+  Fence fence_;  // Set while leading.
+  std::map<std::string, std::unique_ptr<AccountLoop>> loops_;
+};
+
+}  // namespace claimant::reconcile

@@ -1,0 +1,46 @@
+#include "operator/reconcile/kube_store.h"
+
+#include "operator/api/metadata.h"
+
+namespace claimant::reconcile {
+namespace {
+
+kube::Resource ResourceOf(const ObjectRef& ref) { return {std::string(api::kApiVersion), ref.plural}; }
+
+}  // namespace
+
+Result<Json> KubeStore::Get(const ObjectRef& ref) { return client_.Get(ResourceOf(ref), {ref.ns, ref.name}); }
+
+Result<Json> KubeStore::Create(const ObjectRef& ref, const Json& object) {
+  return client_.Create(ResourceOf(ref), object);
+}
+
+Result<Json> KubeStore::WriteStatus(const ObjectRef& ref, const Json& status) {
+  // The status subresource takes everything else from the stored object.
+  Json object = Json::Object({{"apiVersion", api::kApiVersion}, {"kind", ref.kind}, {"status", status}});
+  object.At("metadata").Set("name", ref.name).Set("uid", ref.uid).Set("resourceVersion", ref.resource_version);
+  if (!ref.ns.empty()) object.At("metadata").Set("namespace", ref.ns);
+  return client_.ReplaceStatus(ResourceOf(ref), object);
+}
+
+Result<Json> KubeStore::Patch(const ObjectRef& ref, const Json& patch) {
+  Json conditional = patch;
+  conditional.At("metadata").Set("resourceVersion", ref.resource_version);
+  return client_.MergePatch(ResourceOf(ref), {ref.ns, ref.name}, conditional);
+}
+
+Status KubeStore::Delete(const ObjectRef& ref) {
+  return client_.Delete(ResourceOf(ref), {ref.ns, ref.name}, {ref.uid, ref.resource_version});
+}
+
+void KubeStore::Record(Event event) {
+  events_.Record({std::string(api::kApiVersion),
+                  event.about.kind,
+                  {event.about.ns, event.about.name},
+                  event.about.uid,
+                  event.warning,
+                  std::move(event.reason),
+                  std::move(event.message)});
+}
+
+}  // namespace claimant::reconcile

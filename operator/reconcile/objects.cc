@@ -1,0 +1,75 @@
+#include "operator/reconcile/objects.h"
+
+namespace claimant::reconcile {
+namespace {
+
+ObjectRef RefOf(const ClaimName& name, const api::Metadata& meta) {
+  const KindNames& names = NamesOf(name.kind);
+  return {std::string(names.claim), std::string(names.plural), name.ns, name.name, meta.uid, meta.resource_version};
+}
+
+}  // namespace
+
+ObjectRef RefOf(const api::Claim& claim) { return RefOf(claim.name, claim.meta); }
+
+ObjectRef RefOf(const api::Account& account) {
+  return {std::string(api::kAccountKind), std::string(api::kAccountPlural), "", account.name, account.meta.uid,
+          account.meta.resource_version};
+}
+
+StoreWrite WriteStatus(ObjectRef ref, Json status) {
+  return [ref = std::move(ref), status = std::move(status)](Store& store) -> Result<Json> {
+    Json stored = TRY(store.WriteStatus(ref, status));
+    if (stored["status"] == status) return stored;
+    return Invalid(
+        fmt::format("the CRD {}.{} is older than this operator and drops a part of the status, so nothing "
+                    "is changed in the cloud. Apply the CRDs of this release.",
+                    ref.plural, api::kGroup));
+  };
+}
+
+StoreWrite SetFinalizer(ObjectRef ref, const api::Metadata& meta, bool present) {
+  std::vector<std::string> finalizers = meta.finalizers;
+  std::erase(finalizers, api::kFinalizer);
+  if (present) finalizers.emplace_back(api::kFinalizer);
+  return [ref = std::move(ref), finalizers](Store& store) {
+    return store.Patch(ref, Json::Object({{"metadata", Json::Object({{"finalizers", finalizers}})}}));
+  };
+}
+
+StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* existing, const StringMap& placement) {
+  const Json owner = Json::Object({{"apiVersion", api::kApiVersion},
+                                   {"kind", NamesOf(Kind::kLoadBalancer).claim},
+                                   {"name", balancer.name.name},
+                                   {"uid", balancer.meta.uid},
+                                   {"controller", true}});
+  Json object;
+  object.At("metadata").Set("ownerReferences", Json::Array({owner}));
+  object.At("spec").Set("reclaimPolicy", balancer.retain ? "Retain" : "Delete");
+  if (existing != nullptr) return [ref = RefOf(*existing), object](Store& store) { return store.Patch(ref, object); };
+
+  const ObjectRef ref = RefOf(api::GeneratedAddressOf(balancer.name), {});
+  object.Set("apiVersion", api::kApiVersion).Set("kind", ref.kind);
+  object.At("metadata").Set("namespace", ref.ns).Set("name", ref.name);
+  object.At("spec").Set("accountName", balancer.account);
+  if (!placement.empty()) object.At("spec").Set(balancer.provider, placement);
+  return [ref, object](Store& store) { return store.Create(ref, object); };
+}
+
+StoreWrite DeleteClaim(const api::Claim& claim) {
+  return [ref = RefOf(claim)](Store& store) -> Result<Json> {
+    TRY(store.Delete(ref));
+    return Json();
+  };
+}
+
+std::optional<Event> Announce(const ObjectRef& ref, const std::optional<api::Readiness>& before,
+                              const std::optional<api::Readiness>& after) {
+  using api::Reason;
+  if (!after || after->reason == Reason::kProvisioning) return std::nullopt;
+  if (before && before->reason == after->reason && before->message == after->message) return std::nullopt;
+  const bool normal = after->ready() ? after->message.empty() : after->reason == Reason::kObserving;
+  return Event{ref, !normal, std::string(NameOf(after->reason)), after->message.empty() ? "Ready." : after->message};
+}
+
+}  // namespace claimant::reconcile

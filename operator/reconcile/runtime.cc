@@ -1,0 +1,102 @@
+#include "operator/reconcile/runtime.h"
+
+#include <list>
+
+#include "operator/base/log.h"
+#include "operator/kube/watcher.h"
+
+namespace claimant::reconcile {
+namespace {
+
+constexpr Duration kLongestIdle = 10s;
+constexpr Duration kStuckAfter = 2min;
+constexpr Duration kShutdownGrace = 10s;
+
+struct Watched {
+  std::string kind;
+  kube::Resource resource;
+  kube::Selection selection;
+};
+
+std::vector<Watched> WatchedBy(const std::string& operator_namespace) {
+  const std::string ours(api::kApiVersion);
+  std::vector<Watched> watched{
+      {"Namespace", {"v1", "namespaces"}},
+      // Helm's release records are large, and never credentials.
+      {"Secret", {"v1", "secrets"}, {.ns = operator_namespace, .fields = "type!=helm.sh/release.v1"}},
+      {std::string(api::kAccountKind), {ours, std::string(api::kAccountPlural)}},
+  };
+  for (const Kind kind : kKinds)
+    watched.push_back({std::string(NamesOf(kind).claim), {ours, std::string(NamesOf(kind).plural)}});
+  return watched;
+}
+
+}  // namespace
+
+Runtime::Runtime(const kube::Client& client, Options options, std::span<const cloud::Cloud> clouds, Observer& observer)
+    : client_(client),
+      options_(std::move(options)),
+      last_turn_(SystemClock().Now()),
+      store_(client.Until(abort_.get_token()), options_.election.value_or(kube::LeaseOptions()).identity),
+      executor_(inbox_),
+      controller_(
+          options_.operator_namespace,
+          services_.emplace(Services{clouds, SystemClock(), executor_, store_, observer,
+                                     http::MakeTransportFactory(http::ProcessEnvironment(), abort_.get_token())})) {}
+
+bool Runtime::Healthy() const { return SystemClock().Now() - last_turn_.load() < kStuckAfter; }
+
+void Runtime::Run(std::stop_token stop) {
+  const std::vector<Watched> watched = WatchedBy(options_.operator_namespace);
+  unsynced_ = static_cast<int>(watched.size());
+  std::list<kube::Watcher> watchers;
+  for (const Watched& each : watched) {
+    kube::WatchSink sink{
+        .applied =
+            [this](Json object) {
+              inbox_.PostWhenRoom([this, object = std::move(object)] { controller_.Put(object); });
+            },
+        .deleted =
+            [this, &each](const kube::ObjectName& name, const std::string& /*uid*/) {
+              inbox_.PostWhenRoom([this, &each, name] { controller_.Erase(each.kind, name.ns, name.name); });
+            },
+        .synced =
+            [this, first = true]() mutable {
+              if (!std::exchange(first, false)) return;
+              inbox_.Post([this] {
+                if (--unsynced_ == 0) Campaign();
+              });
+            },
+    };
+    watchers.emplace_back(client_, each.resource, std::move(sink), kube::WatchOptions{.selection = each.selection});
+  }
+
+  const std::stop_callback close(stop, [this] { inbox_.Close(); });
+  while (!stop.stop_requested()) {
+    last_turn_ = SystemClock().Now();
+    const Instant idle = last_turn_.load() + kLongestIdle;
+    for (const Inbox::Task& task : inbox_.Take(std::min(controller_.Run().value_or(idle), idle))) task();
+  }
+
+  ++term_;
+  executor_.Drain(kShutdownGrace);
+  abort_.request_stop();
+}
+
+void Runtime::Campaign() {
+  log::Info("caches are filled");
+  if (!options_.election) return Lead();
+  election_.emplace(client_, *options_.election,
+                    kube::LeaderElection::Callbacks{.gained = [this] { inbox_.Post([this] { Lead(); }); },
+                                                    .lost =
+                                                        [this] {
+                                                          ++term_;
+                                                          inbox_.Post([this] { controller_.StandBy(); });
+                                                        }});
+}
+
+void Runtime::Lead() {
+  controller_.Lead([this, term = term_.load()] { return term == term_ && (!election_ || election_->IsLeader()); });
+}
+
+}  // namespace claimant::reconcile

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "operator/cloud/provider.h"
+#include "operator/reconcile/executor.h"
+#include "operator/reconcile/observer.h"
+#include "operator/reconcile/store.h"
+
+namespace claimant::reconcile {
+
+// All that the controller gets from outside. It must outlive the controller's last job.
+struct Services {
+  std::span<const cloud::Cloud> clouds;
+  Clock& clock;
+  Executor& executor;
+  Store& store;
+  Observer& observer;
+  http::TransportFactory transports;
+};
+
+// Whether this replica certainly leads at this moment. Safe on any thread.
+using Fence = std::function<bool()>;
+
+}  // namespace claimant::reconcile

@@ -1,0 +1,123 @@
+#include "operator/reconcile/sweeper.h"
+
+#include <algorithm>
+
+#include "operator/base/log.h"
+#include "operator/plan/account_plan.h"
+#include "operator/plan/backoff.h"
+
+namespace claimant::reconcile {
+namespace {
+
+// Networks and routers change far less often than what is claimed.
+constexpr int kSweepsPerSurvey = 10;
+constexpr Duration kFirstRetry = 1s;
+
+}  // namespace
+
+void Sweeper::Chore::End(bool succeeded, Instant now) {
+  *this = {.last = now, .failures = succeeded ? 0 : failures + 1};
+}
+
+std::optional<Instant> Sweeper::Chore::Due(Duration period, Duration longest_retry) const {
+  if (running) return std::nullopt;
+  if (failures > 0) return *last + plan::Backoff(kFirstRetry, failures - 1, longest_retry);
+  return last && !requested ? *last + period : Instant();
+}
+
+Sweeper::Sweeper(std::string account, const Services& services, Fence fence, Listener listener)
+    : account_(std::move(account)),
+      services_(services),
+      throttle_(std::make_shared<Throttle>(account_, services, std::move(fence))),
+      listener_(std::move(listener)) {}
+
+std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId& cluster_id) {
+  const auto* account = cluster.FindAccount(account_);
+  const auto settings = account && plan::MayConnect(cluster, *account) ? *account->settings : nullptr;
+  if (settings != settings_) Connect(settings);
+  if (!provider_) return std::nullopt;
+
+  const api::Account& spec = account->spec;
+  throttle_->SetRate(spec.requests_per_second);
+  const bool in_scope = survey_.site && plan::MayMoveTo(cluster, spec, survey_.site->scope());
+
+  std::optional<Instant> next;
+  const auto is_due = [&](const Chore& chore, int sweeps) {
+    const auto due = chore.Due(sweeps * spec.sync_interval, spec.sync_interval);
+    if (due && *due <= services_.clock.Now()) return true;
+    next = Sooner(next, due);
+    return false;
+  };
+  if (is_due(surveying_, survey_doubted_ || !in_scope ? 1 : kSweepsPerSurvey)) StartSurvey(spec.prefix, cluster_id);
+  for (const Kind kind : kKinds) {
+    if (in_scope && is_due(listing_[kind], 1)) StartListing(kind);
+  }
+  return next;
+}
+
+void Sweeper::Connect(std::shared_ptr<const cloud::Settings> settings) {
+  settings_ = std::move(settings);
+  provider_.reset();
+  survey_ = {};
+  surveying_ = {};
+  surveyors_.emplace(services_.executor);
+  listers_.reset();
+  if (!settings_) return;
+
+  Result<std::shared_ptr<cloud::Provider>> provider = settings_->Connect(throttle_->MakeContext());
+  if (provider) {
+    provider_ = *std::move(provider);
+  } else {
+    survey_.error = provider.error();
+  }
+}
+
+void Sweeper::StartSurvey(const std::string& prefix, const ClusterId& cluster_id) {
+  surveying_.running = true;
+  survey_doubted_ = false;
+  surveyors_->Run(
+      [provider = provider_] { return provider->Survey(); },
+      [this, prefix, cluster_id, started = services_.clock.Now()](Result<std::shared_ptr<const cloud::Site>> site) {
+        surveying_.End(static_cast<bool>(site), services_.clock.Now());
+        if (site) {
+          TakeSite(*site, Owner(prefix, cluster_id, (*site)->scope().project));
+          survey_ = {*std::move(site), started};
+        } else {
+          log::Warn("cannot survey the cloud", {{"account", account_}, {"error", site.error().message}});
+          survey_.error = site.error();
+        }
+        listener_(std::nullopt);
+      });
+}
+
+void Sweeper::TakeSite(const std::shared_ptr<const cloud::Site>& site, const Owner& owner) {
+  const bool same_place = inventory_ && inventory_->owner() == owner && inventory_places_ == site->scope().places;
+  if (same_place && survey_.site && survey_.site->capabilities() == site->capabilities()) return;
+
+  // A kind that the cloud lacked was listed as empty, which must not justify a create.
+  if (!same_place) inventory_ = std::make_shared<plan::Inventory>(owner);
+  inventory_places_ = site->scope().places;
+  inventory_->ForgetListings();
+  listers_.emplace(services_.executor);
+  listing_ = {};
+}
+
+void Sweeper::StartListing(Kind kind) {
+  listing_[kind].running = true;
+  listers_->Run(
+      [provider = provider_, kind, owner = inventory_->owner()] { return provider->List(kind, owner); },
+      [this, kind, started = inventory_->StampAt(services_.clock.Now())](Result<std::vector<Resource>> resources) {
+        listing_[kind].End(static_cast<bool>(resources), services_.clock.Now());
+        if (!resources) {
+          log::Warn("cannot list",
+                    {{"account", account_}, {"kind", NamesOf(kind).field}, {"error", resources.error().message}});
+        }
+        inventory_->Listed(kind, started, std::move(resources), services_.clock.Now());
+        if (std::ranges::all_of(kKinds, [&](Kind each) { return inventory_->listing(each).good(); })) {
+          services_.observer.SweepCompleted(account_, services_.clock.WallNow());
+        }
+        listener_(kind);
+      });
+}
+
+}  // namespace claimant::reconcile

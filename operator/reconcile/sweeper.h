@@ -1,0 +1,77 @@
+// Keeps one account connected, surveyed and listed.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "operator/plan/world.h"
+#include "operator/reconcile/crew.h"
+#include "operator/reconcile/throttle.h"
+
+namespace claimant::reconcile {
+
+// The earlier of two times, where nothing means never.
+inline std::optional<Instant> Sooner(std::optional<Instant> a, std::optional<Instant> b) {
+  return a && (!b || *a < *b) ? a : b;
+}
+
+class Sweeper {
+ public:
+  // Told, whether it succeeded or not, of each listing that ends, and with no kind of each survey.
+  using Listener = std::function<void(std::optional<Kind>)>;
+
+  Sweeper(std::string account, const Services& services, Fence fence, Listener listener);
+
+  // Follows the account's settings and starts what is due. Returns when it next has something to do.
+  std::optional<Instant> Run(const api::Cluster& cluster, const ClusterId& cluster_id);
+
+  // As soon as possible, unless one is under way or has just failed.
+  void RequestSurvey() { surveying_.Request(); }
+  void RequestListing(Kind kind) { listing_[kind].Request(); }
+  // With the next sweep.
+  void DoubtSurvey() { survey_doubted_ = true; }
+
+  const plan::Survey& survey() const { return survey_; }
+  // Both are set whenever the survey has a site.
+  const std::shared_ptr<cloud::Provider>& provider() const { return provider_; }
+  const std::shared_ptr<plan::Inventory>& inventory() const { return inventory_; }
+
+ private:
+  // Something that is done again and again.
+  struct Chore {
+    std::optional<Instant> last;  // When it last ended.
+    int failures = 0;
+    bool running = false;
+    bool requested = false;
+
+    void Request() { requested = !running; }
+    void End(bool succeeded, Instant now);
+    std::optional<Instant> Due(Duration period, Duration longest_retry) const;
+  };
+
+  void Connect(std::shared_ptr<const cloud::Settings> settings);
+  void StartSurvey(const std::string& prefix, const ClusterId& cluster_id);
+  void TakeSite(const std::shared_ptr<const cloud::Site>& site, const Owner& owner);
+  void StartListing(Kind kind);
+
+  const std::string account_;
+  const Services& services_;
+  const std::shared_ptr<Throttle> throttle_;
+  const Listener listener_;
+
+  std::shared_ptr<const cloud::Settings> settings_;
+  std::shared_ptr<cloud::Provider> provider_;
+  plan::Survey survey_;
+  std::shared_ptr<plan::Inventory> inventory_;
+  StringMap inventory_places_;
+
+  // Replacing a crew drops what its jobs will report.
+  std::optional<Crew> surveyors_;
+  std::optional<Crew> listers_;
+  Chore surveying_;
+  PerKind<Chore> listing_;
+  bool survey_doubted_ = false;
+};
+
+}  // namespace claimant::reconcile
