@@ -202,6 +202,10 @@ http::Response Neutron::HandleExtensions(const Call& call) const {
     if (one && alias == call.route[0]) return Wrapped(200, "extension", extension);
     extensions.Append(extension);
   }
+  if (one && call.request.headers.Get("Accept") == "application/json") {
+    const std::string message = fmt::format("Extension with alias {} does not exist", call.route[0]);
+    return http::JsonResponse(404, StringMap{{"code", "404 Not Found"}, {"title", "Not Found"}, {"message", message}});
+  }
   if (one) {
     return {.status = 404,
             .headers = {{"Content-Type", "text/html; charset=UTF-8"}},

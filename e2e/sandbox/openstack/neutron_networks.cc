@@ -203,6 +203,10 @@ void Neutron::CreatingPort(const Caller& caller, Json& row) {
 }
 
 void Neutron::UpdatingPort(const Caller& caller, const Json& row, Json& changes) {
+  if (row.Has("_router") && (changes.Has("fixed_ips") || changes.Has("device_owner") || changes.Has("device_id"))) {
+    throw Refusal(400, "Bad port request: Updating the address or owner of a router port is not simulated.",
+                  "BadRequest");
+  }
   if (changes.Has("security_groups") && changes["security_groups"].IsNull())
     changes.Set("security_groups", Json::Array());
   for (const Json& group : changes["security_groups"].Items()) Get(groups_, caller, group);

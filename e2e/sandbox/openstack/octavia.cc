@@ -206,7 +206,8 @@ void Octavia::ReplaceMembers(const Call& call, const Json& pool) {
   const auto key = [](const Json& member) { return member["address"].Text() + ' ' + member["protocol_port"].Dump(); };
   std::map<std::string, const Json*> old;
   for (const Json* member : members_.table.With("_pool_id", pool["id"])) old[key(*member)] = member;
-  if (old.empty() && wanted.empty()) return;
+  const bool additive = IsSet(call.request.url, "additive_only");
+  if (wanted.empty() && (additive || old.empty())) return;
 
   Change change = ChangeTo(members_, place);
   try {
@@ -233,7 +234,7 @@ void Octavia::ReplaceMembers(const Call& call, const Json& pool) {
     const bool mistaken = HasOvnBugs(pool) && member["_known_subnet"] != SubnetOf(member);
     (mistaken ? change.deleted : change.written).push_back({&members_, member["id"]});
   }
-  if (!IsSet(call.request.url, "additive_only")) {
+  if (!additive) {
     for (const auto& [name, member] : old) change.deleted.push_back({&members_, (*member)["id"]});
   }
   Begin(std::move(change));

@@ -96,6 +96,8 @@ class OpenStack final : public SimulatedCloud {
     }
     http::Response (*word)(const Refusal&) = KeystoneError;
     try {
+      // Replies quote parts of the URL, and have to stay JSON.
+      if (!Json::Parse(Json(http::Unescape(request.url.Target())).Dump())) throw Refusal(400, "The URL is not UTF-8.");
       Route route(request);
       if (route.Enter("/sandbox/openstack")) return Control(request, route);
       if (std::optional<http::Response> versions = Discover(route)) return *std::move(versions);
