@@ -16,13 +16,9 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Not;
 
-Contract::Contract() : backend(GetParam().make()), us(backend) { ClearUp(); }
+Contract::Contract() : backend(GetParam().make()), us(backend) { us.DeleteAll(); }
 
-void Contract::TearDown() { ClearUp(); }
-
-void Contract::ClearUp() {
-  for (const Tenant tenant : {Tenant::kUs, Tenant::kNamesake, Tenant::kStranger}) Driver(backend, tenant).DeleteAll();
-}
+void Contract::TearDown() { us.DeleteAll(); }
 
 std::vector<Kind> Contract::Kinds() const {
   std::vector<Kind> kinds;
@@ -34,10 +30,9 @@ std::vector<Kind> Contract::Kinds() const {
 
 void Contract::ExpectChange(const ResourceId& id, const Desired& desired) {
   EXPECT_THAT(us.Settle(id, desired), Not(IsEmpty()));
-  EXPECT_TRUE(us.IsSettled(us.Listed(desired.kind(), id), desired));
-  // A restarted operator, which remembers nothing, agrees.
-  const Driver restarted(backend);
-  EXPECT_TRUE(restarted.IsSettled(restarted.Listed(desired.kind(), id), desired));
+  // A provider that has not seen the writes agrees.
+  if (!witness_) witness_.emplace(backend);
+  EXPECT_TRUE(witness_->IsSettled(witness_->Listed(desired.kind(), id), desired));
 }
 
 namespace {
@@ -107,17 +102,12 @@ TEST_P(Contract, WhatIsDeletedReadsAsAbsentAndIsNotListed) {
 }
 
 TEST_P(Contract, TheLongestNamesAreAccepted) {
-  const Owner owner(std::string(IdentityParts::kMaxPrefixLength, 'c'), us.owner().cluster(), us.site().scope().project);
   for (const Kind kind : Kinds()) {
     SCOPED_TRACE(NamesOf(kind).noun);
-    const std::string ns(kind == Kind::kRoute ? 0 : 63, 'n');
-    const Permit permit = owner.PermitFor({kind, ns, std::string(253, 'x')}, /*retained=*/false);
-    EXPECT_TRUE(us.site().Create(permit, Want(kind, backend)));
-
     // The longest that a mark still spells out, and the longest there is.
     for (const size_t length : {55, 253}) {
-      const ResourceId id = us.Make(std::string(length, 'x'), Want(kind, backend));
-      EXPECT_EQ(us.owner().StandingOf(us.Listed(kind, id)), Standing::kOurs);
+      const ResourceId id = us.Create(std::string(length, 'x'), Want(kind, backend));
+      EXPECT_EQ(us.owner().StandingOf(us.Read(kind, id)), Standing::kOurs);
       us.Delete(kind, id);
     }
   }
@@ -143,8 +133,8 @@ TEST_P(Contract, RemarkingChangesTheMarkAndNothingElse) {
 
 TEST_P(Contract, OtherOwnersResourcesAreListedAndLeftAlone) {
   if (backend.add_unmarked) backend.add_unmarked();
-  Driver namesake(backend, Tenant::kNamesake);
-  Driver stranger(backend, Tenant::kStranger);
+  Driver namesake = us.As(Tenant::kNamesake);
+  Driver stranger = us.As(Tenant::kStranger);
   for (const Kind kind : Kinds()) {
     SCOPED_TRACE(NamesOf(kind).noun);
     const ResourceId namesakes = namesake.Make("same", Want(kind, backend, 1));

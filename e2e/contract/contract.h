@@ -20,7 +20,7 @@ class Contract : public testing::TestWithParam<BackendType> {
   Driver us;
 
  private:
-  void ClearUp();
+  std::optional<Driver> witness_;
 };
 
 // Damages each field of each reply in turn. Only for simulated clouds, whose clock it may drive.

@@ -35,6 +35,11 @@ bool IsWorthRetrying(const Outcome& outcome) {
   return outcome.error->kind == ErrorKind::kConflict || outcome.error->kind == ErrorKind::kThrottled;
 }
 
+Owner OwnerOf(Tenant tenant, const Scope& scope) {
+  const std::string cluster = fmt::format("c0417ac7-0000-4000-8000-00000000000{}", static_cast<int>(tenant));
+  return {tenant == Tenant::kStranger ? "contract-other" : "contract", Must(ClusterId::Parse(cluster)), scope.project};
+}
+
 }  // namespace
 
 Driver::Driver(const Backend& backend, Tenant tenant) : clock_(*backend.clock) {
@@ -42,9 +47,13 @@ Driver::Driver(const Backend& backend, Tenant tenant) : clock_(*backend.clock) {
   const auto sleep = [clock = backend.clock](Duration duration) { clock->SleepFor(duration); };
   provider_ = Must(settings->Connect({.clock = backend.clock, .transports = backend.transports, .hold_off = sleep}));
   Survey();
-  const std::string cluster = fmt::format("c0417ac7-0000-4000-8000-00000000000{}", static_cast<int>(tenant));
-  owner_.emplace(tenant == Tenant::kStranger ? "contract-other" : "contract", Must(ClusterId::Parse(cluster)),
-                 site_->scope().project);
+  owner_ = OwnerOf(tenant, site_->scope());
+}
+
+Driver Driver::As(Tenant tenant) const {
+  Driver other = *this;
+  other.owner_ = OwnerOf(tenant, site_->scope());
+  return other;
 }
 
 void Driver::Survey() { site_ = Must(provider_->Survey()); }
@@ -90,7 +99,9 @@ Driver::Steps Driver::Delete(Kind kind, const ResourceId& id) {
 void Driver::DeleteAll() {
   for (const Kind kind : {Kind::kLoadBalancer, Kind::kRoute, Kind::kFloatingIp}) {
     for (const Resource& resource : List(kind)) {
-      if (owner_->Prove(resource)) Delete(kind, resource.id);
+      for (const Tenant tenant : {Tenant::kUs, Tenant::kNamesake, Tenant::kStranger}) {
+        if (Driver owner = As(tenant); owner.owner().Prove(resource)) owner.Delete(kind, resource.id);
+      }
     }
   }
 }

@@ -23,6 +23,8 @@ class Driver {
 
   // Connects afresh, and surveys.
   explicit Driver(const Backend& backend, Tenant tenant = Tenant::kUs);
+  // Another owner on the same connection.
+  Driver As(Tenant tenant) const;
 
   cloud::Provider& provider() const { return *provider_; }
   const cloud::Site& site() const { return *site_; }
@@ -40,7 +42,7 @@ class Driver {
   Result<Steps> TrySettle(const ResourceId& id, const Desired& desired);
   Steps Remark(Kind kind, const ResourceId& id, const Mark& mark);
   Steps Delete(Kind kind, const ResourceId& id);
-  // Everything that carries this owner's mark.
+  // Everything that carries the mark of any tenant.
   void DeleteAll();
 
   // Applies the step and follows it to its end.

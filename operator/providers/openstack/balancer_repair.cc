@@ -1,0 +1,185 @@
+#include "operator/providers/openstack/balancer_repair.h"
+
+#include <algorithm>
+
+namespace claimant::openstack {
+namespace {
+
+using cloud::Write;
+
+std::string Describe(const Listener& listener) {
+  return fmt::format("{}/{}", NameOf(listener.protocol), listener.port);
+}
+
+// The order steers round two faults of the ovn provider. Adding a listener beside a monitor of the same protocol wedges
+// the balancer for good, even if that monitor went with its pool; so monitors are deleted by themselves, beforehand,
+// and made last. And deleting a monitor can leave its pool PENDING_UPDATE, which an update of the pool clears.
+class Repair {
+ public:
+  Repair(const Balancer& balancer, const DesiredLoadBalancer& wanted, Blueprint blueprint,
+         Result<std::string> member_subnet)
+      : balancer_(balancer),
+        parts_(*balancer.parts),
+        wanted_(wanted),
+        blueprint_(std::move(blueprint)),
+        member_subnet_(std::move(member_subnet)) {}
+
+  Result<std::optional<Write>> NextWrite() const {
+    if (!balancer_.enabled) {
+      return kBalancers.Put("enable the load balancer", balancer_.id, Json::Object({{"admin_state_up", true}}));
+    }
+    if (auto write = RemoveSurplus()) return write;
+    for (const Listener& listener : wanted_.listeners) {
+      if (FrontendOf(listener) == nullptr) return AddFrontend(listener);
+      if (auto write = TRY(FixTraffic(listener))) return write;
+    }
+    for (const Listener& listener : wanted_.listeners) {
+      if (auto write = FixMonitor(listener, *PoolOf(listener))) return write;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool Expired(const Part& part) const { return part.failed() && parts_.read_at - part.updated > kFailedPartPause; }
+
+  const Frontend* FrontendOf(const Listener& listener) const {
+    const auto found = std::ranges::find_if(parts_.frontends, [&](const Frontend& frontend) {
+      return frontend.protocol == NameOf(listener.protocol) && frontend.port == listener.port && !Expired(frontend);
+    });
+    return found == parts_.frontends.end() ? nullptr : &*found;
+  }
+
+  // Null unless it has a pool of the right protocol to itself.
+  const Pool* PoolOf(const Listener& listener) const {
+    const Frontend* frontend = FrontendOf(listener);
+    if (frontend == nullptr || std::ranges::count(parts_.frontends, frontend->pool_id, &Frontend::pool_id) > 1) {
+      return nullptr;
+    }
+    const auto pool = std::ranges::find(parts_.pools, frontend->pool_id, &Pool::id);
+    const bool fits =
+        pool != parts_.pools.end() && pool->protocol == Blueprint::PoolProtocol(listener) && !Expired(*pool);
+    return fits ? &*pool : nullptr;
+  }
+
+  // `write`, which goes to a part of the pool, or what must come first.
+  Write Inside(const Pool& pool, Write write) const {
+    if (pool.status == "ACTIVE") return write;
+    return kPools.Put("reactivate pool " + Printable(pool.id), pool.id, Json::Object({{"admin_state_up", true}}));
+  }
+  Write DeleteMonitor(const Pool& pool, std::string_view why = "") const {
+    return Inside(pool, kMonitors.Delete(fmt::format("delete the health monitor of pool {}{}", Printable(pool.id), why),
+                                         pool.monitor_id));
+  }
+
+  std::optional<Write> RemoveSurplus() const {
+    for (const Frontend& frontend : parts_.frontends) {
+      if (std::ranges::any_of(wanted_.listeners, [&](const Listener& each) { return FrontendOf(each) == &frontend; })) {
+        continue;
+      }
+      return kListeners.Delete(fmt::format("delete listener {}/{}", Printable(frontend.protocol), frontend.port),
+                               frontend.id);
+    }
+    for (const Pool& pool : parts_.pools) {
+      if (std::ranges::any_of(wanted_.listeners, [&](const Listener& each) { return PoolOf(each) == &pool; })) continue;
+      if (blueprint_.ovn() && pool.monitor) return DeleteMonitor(pool);
+      return kPools.Delete("delete pool " + Printable(pool.id), pool.id);
+    }
+    return std::nullopt;
+  }
+
+  Write AddFrontend(const Listener& listener) const {
+    for (const Pool& pool : parts_.pools) {
+      if (blueprint_.ovn() && pool.monitor && pool.protocol == NameOf(listener.protocol)) {
+        return DeleteMonitor(pool, " until listener " + Describe(listener) + " is added");
+      }
+    }
+    Write write = kListeners.Post("add listener " + Describe(listener),
+                                  blueprint_.NewFrontend(listener).Set("loadbalancer_id", balancer_.id));
+    write.reread = blueprint_.ovn();  // A monitor that we have not seen would be fatal.
+    return write;
+  }
+
+  Result<std::optional<Write>> FixTraffic(const Listener& listener) const {
+    const Frontend& frontend = *FrontendOf(listener);
+    if (!frontend.enabled || frontend.name != blueprint_.Name(listener)) {
+      return kListeners.Put("update listener " + Describe(listener), frontend.id,
+                            Json::Object({{"name", blueprint_.Name(listener)}, {"admin_state_up", true}}));
+    }
+    const Pool* pool = PoolOf(listener);
+    if (pool == nullptr) {
+      return kPools.Post("add a pool to listener " + Describe(listener),
+                         blueprint_.NewPool(listener).Set("listener_id", frontend.id));
+    }
+    if (!pool->enabled || pool->algorithm != blueprint_.algorithm()) {
+      return kPools.Put("update the pool of listener " + Describe(listener), pool->id,
+                        Json::Object({{"lb_algorithm", blueprint_.algorithm()}, {"admin_state_up", true}}));
+    }
+    return FixMembers(listener, *pool);
+  }
+
+  Result<std::optional<Write>> FixMembers(const Listener& listener, const Pool& pool) const {
+    std::map<IpAddress, const Member*> kept;
+    bool right = pool.members.size() == wanted_.members.size();
+    for (const Member& member : pool.members) {
+      const bool stays =
+          member.port == listener.target_port && std::ranges::binary_search(wanted_.members, member.address);
+      if (stays) kept[member.address] = &member;
+      right &= stays && member.enabled && member.plain && member.monitor_port == Blueprint::MonitorPort(listener) &&
+               !Expired(member);
+    }
+    if (right) return std::nullopt;
+
+    Json members = Json::Array();
+    for (const IpAddress& address : wanted_.members) {
+      // A member cannot move to another subnet.
+      std::string subnet_id = kept.contains(address) ? kept[address]->subnet_id : "";
+      if (subnet_id.empty()) subnet_id = TRY(SubnetForNewMembers());
+      members.Append(Blueprint::NewMember(listener, address, subnet_id));
+    }
+    return Inside(pool, {.summary = "set the members of listener " + Describe(listener),
+                         .reread = kept.size() < pool.members.size(),
+                         .service = kOctavia,
+                         .method = "PUT",
+                         .path = MembersOf(pool.id).path,
+                         .body = Json::Object({{"members", members}})});
+  }
+
+  // If the name no longer leads to one subnet, the present members show which was meant.
+  Result<std::string> SubnetForNewMembers() const {
+    if (member_subnet_) return member_subnet_;
+    for (const Pool& pool : parts_.pools) {
+      if (!pool.members.empty() && !pool.members[0].subnet_id.empty()) return pool.members[0].subnet_id;
+    }
+    return member_subnet_;
+  }
+
+  std::optional<Write> FixMonitor(const Listener& listener, const Pool& pool) const {
+    if (!pool.monitor) {
+      if (!listener.health_check) return std::nullopt;
+      return Inside(pool, kMonitors.Post("add a health monitor to listener " + Describe(listener),
+                                         blueprint_.NewMonitor(listener).Set("pool_id", pool.id)));
+    }
+    if (!listener.health_check || pool.monitor->type != Blueprint::MonitorType(listener) || Expired(*pool.monitor)) {
+      return DeleteMonitor(pool);
+    }
+    Json settings = Blueprint::MonitorSettings(*listener.health_check);
+    if (pool.monitor->settings == settings) return std::nullopt;
+    return Inside(pool, kMonitors.Put("update the health monitor of listener " + Describe(listener), pool.monitor_id,
+                                      std::move(settings)));
+  }
+
+  const Balancer& balancer_;
+  const Parts& parts_;
+  const DesiredLoadBalancer& wanted_;
+  const Blueprint blueprint_;
+  const Result<std::string> member_subnet_;
+};
+
+}  // namespace
+
+Result<std::optional<Write>> NextRepair(const Balancer& balancer, const DesiredLoadBalancer& wanted,
+                                        const Blueprint& blueprint, const Result<std::string>& member_subnet) {
+  return Repair(balancer, wanted, blueprint, member_subnet).NextWrite();
+}
+
+}  // namespace claimant::openstack
