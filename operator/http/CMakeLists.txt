@@ -2,7 +2,7 @@ claimant_library(http SOURCES message.cc url.cc USES claimant_base)
 claimant_library(certificates SOURCES certificates.cc pem.cc USES claimant_http HIDES OpenSSL::SSL)
 claimant_library(http_server SOURCES server.cc USES claimant_certificates HIDES Boost::headers OpenSSL::SSL)
 claimant_library(http_client
-  SOURCES client.cc client_tls.cc proxy.cc
+  SOURCES client.cc client_tls.cc proxy.cc resolver.cc
   USES claimant_http
   HIDES claimant_certificates cpprestsdk::cpprest OpenSSL::SSL)
 # Without this cpprestsdk defines a macro U, which breaks fmt.
@@ -10,5 +10,5 @@ target_compile_definitions(claimant_http_client PRIVATE _TURN_OFF_PLATFORM_STRIN
 
 claimant_test_library(http_testing SOURCES testing.cc USES claimant_http)
 claimant_test(http
-  SOURCES client_test.cc server_test.cc
+  SOURCES client_test.cc proxy_test.cc server_test.cc
   USES claimant_http_client claimant_http_server claimant_http_testing)

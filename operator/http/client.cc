@@ -23,9 +23,11 @@ namespace rest = web::http;
 
 // How much of a body may wait for its reader before the server has to.
 constexpr size_t kWindowBytes = 256U << 10U;
+constexpr size_t kMaxHeaderFields = 256;
 constexpr size_t kMaxIdleChannels = 8;
-// How long a cancelled exchange is given to wind up, which it does at once unless it is looking up a name or waiting
-// for a proxy.
+// A channel keeps to the address that it was opened with, so it must not live for ever.
+constexpr Duration kChannelLife = 5min;
+// How long a cancelled exchange is given to wind up, which it does at once unless it is waiting for a proxy.
 constexpr Duration kWindUp = 250ms;
 
 // All of cpprestsdk's work, starting and cancelling included, happens on its one thread. That spares 39 others, and
@@ -156,7 +158,11 @@ void Follow(const pplx::task<rest::http_response>& reply, const std::shared_ptr<
   reply
       .then([exchange](const rest::http_response& response) {
         Response head{.status = response.status_code()};
-        for (const auto& [name, value] : response.headers()) head.headers.Set(name, value);
+        if (response.headers().size() > kMaxHeaderFields) {
+          exchange->Fail(fmt::format("the reply has more than {} header fields", kMaxHeaderFields));
+        } else {
+          for (const auto& [name, value] : response.headers()) head.headers.Set(name, value);
+        }
         if (head.status < 200) exchange->Fail(fmt::format("the server sent the interim status {}", head.status));
         exchange->Update([&] { exchange->head = std::move(head); });
         return response.content_ready();
@@ -179,16 +185,20 @@ struct Route {
   bool operator==(const Route&) const = default;
 };
 
-// At most one connection, carrying one exchange at a time. Used only on the network thread.
+// At most one connection, carrying one exchange at a time. Start belongs to the network thread.
 class Channel {
  public:
-  Channel(Route route, std::shared_ptr<const ClientTls> tls, const TransportOptions& options)
-      : route_(std::move(route)), tls_(std::move(tls)), verify_(!options.skip_verification) {
+  // `address` is the proxy's if there is one, else the origin's.
+  Channel(Route route, std::string address, std::shared_ptr<const ClientTls> tls, const TransportOptions& options)
+      : route_(std::move(route)),
+        address_(std::move(address)),
+        tls_(std::move(tls)),
+        verify_(!options.skip_verification) {
     link_->peer.name = options.server_name.empty() ? route_.origin.host : options.server_name;
     if (link_->peer.name.ends_with('.')) link_->peer.name.pop_back();
   }
 
-  const Route& route() const { return route_; }
+  bool Serves(const Route& route) const { return route == route_ && SystemClock().Now() < retires_; }
 
   void Start(const Request& request, const std::shared_ptr<Exchange>& exchange) {
     try {
@@ -228,9 +238,9 @@ class Channel {
     config.set_ssl_context_callback([tls = tls_, link = link_](boost::asio::ssl::context& context) {
       tls->Prepare(context.native_handle(), link->peer);
     });
-    std::string host = route_.origin.host;
+    std::string host = route_.proxy ? route_.origin.host : address_;
     if (const auto& chosen = route_.proxy) {
-      web::web_proxy proxy(Address("http", chosen->host, chosen->port));
+      web::web_proxy proxy(Address("http", address_, chosen->port));
       if (!chosen->user.empty()) proxy.set_credentials({chosen->user, chosen->password});
       config.set_proxy(proxy);
       if (host.find(':') != std::string::npos) host = "[" + host + "]";  // It is the proxy that reads it.
@@ -239,6 +249,8 @@ class Channel {
   }
 
   const Route route_;
+  const std::string address_;
+  const Instant retires_ = SystemClock().Now() + kChannelLife;
   const std::shared_ptr<const ClientTls> tls_;
   const bool verify_;
   const std::shared_ptr<Link> link_ = std::make_shared<Link>();
@@ -255,24 +267,33 @@ Status CheckHeaders(const Headers& headers) {
   return {};
 }
 
+// What the caller asked for.
+struct Call {
+  // Why it must end now; empty if it need not.
+  std::string Interruption() const {
+    if (stop.stop_requested()) return "cancelled";
+    return SystemClock().Now() < deadline ? "" : "timed out after " + FormatDuration(request.timeout);
+  }
+
+  const Request& request;
+  const StreamingTransport::Receiver& receiver;
+  std::stop_token stop;
+  Instant deadline = SystemClock().Now() + request.timeout;
+};
+
 // Passes the body on until the exchange ends. Leaves its failure in the exchange; an error is the receiver's.
-Result<std::string> Drain(Exchange& exchange, Duration timeout, const StreamingTransport::Receiver& receiver,
-                          const std::stop_token& stop) {
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
+Result<std::string> Drain(Exchange& exchange, const Call& call) {
   std::string body;
   std::unique_lock lock(exchange.mutex);
-  while (exchange.failure.empty() && !(exchange.finished && exchange.unread.empty())) {
-    exchange.changed.wait_until(lock, stop, deadline, [&] { return exchange.HasNews(); });
-    const bool streaming = receiver && exchange.head && exchange.head->ok();
-    if (!exchange.finished && exchange.failure.empty()) {
-      if (std::chrono::steady_clock::now() >= deadline) exchange.failure = "timed out after " + FormatDuration(timeout);
-      if (stop.stop_requested()) exchange.failure = "cancelled";
-    }
+  for (bool ended = false; !ended;) {
+    exchange.changed.wait_until(lock, call.stop, call.deadline, [&] { return exchange.HasNews(); });
+    if (!exchange.finished && exchange.failure.empty()) exchange.failure = call.Interruption();
+    ended = exchange.finished || !exchange.failure.empty();
     if (!exchange.head) continue;
     const std::string bytes = exchange.TakeUnread();
-    if (streaming && !bytes.empty()) {
+    if (call.receiver && exchange.head->ok() && !bytes.empty()) {
       lock.unlock();
-      TRY(receiver(bytes));
+      TRY(call.receiver(bytes));
       lock.lock();
     } else if (body.size() + bytes.size() > kMaxResponseBytes) {
       exchange.failure = TooLarge();
@@ -293,12 +314,41 @@ void Abandon(const std::shared_ptr<Exchange>& exchange) {
   if (!exchange->changed.wait_for(lock, kWindUp, [&] { return exchange->finished; })) exchange->sent = true;
 }
 
+// How one try ended. While nothing has been sent, another address may be tried.
+struct Attempt {
+  Result<Response> result;
+  bool sent = true;
+};
+
+Attempt Try(const std::shared_ptr<Channel>& channel, const Call& call, const std::string& place) {
+  const auto unsent = [&](const std::string& cause) {
+    return Attempt{Unavailable(fmt::format("cannot reach {}: {}", place, cause)), false};
+  };
+  if (const std::string cause = call.Interruption(); !cause.empty()) return unsent(cause);
+  const auto exchange = std::make_shared<Exchange>();
+  OnNetworkThread([channel, request = call.request, exchange] { channel->Start(request, exchange); });
+
+  Result<std::string> body = Drain(*exchange, call);
+  std::unique_lock lock(exchange->mutex);
+  if (body && exchange->failure.empty()) {
+    exchange->head->body = *std::move(body);
+    return {*std::move(exchange->head)};
+  }
+  lock.unlock();
+  Abandon(exchange);
+  if (!body) return {body.error()};
+  lock.lock();
+  if (!exchange->sent) return unsent(exchange->failure);
+  return {Error{ErrorKind::kUnknownOutcome, fmt::format("no complete reply from {}: {}", place, exchange->failure)}};
+}
+
 class RestTransport final : public StreamingTransport {
  public:
-  RestTransport(TransportOptions options, Environment environment, ClientTls tls)
+  RestTransport(TransportOptions options, Environment environment, ClientTls tls, Resolver::Ask ask)
       : options_(std::move(options)),
         environment_(std::move(environment)),
-        tls_(std::make_shared<const ClientTls>(std::move(tls))) {}
+        tls_(std::make_shared<const ClientTls>(std::move(tls))),
+        resolver_(std::move(ask)) {}
 
   Result<Response> Stream(const Request& request, const Receiver& receiver, std::stop_token stop) override {
     TRY(CheckHeaders(request.headers));
@@ -306,35 +356,37 @@ class RestTransport final : public StreamingTransport {
     const std::optional<Proxy> proxy = TRY(ChooseProxy(origin, options_, environment_));
     const std::string place =
         origin.Origin() + (proxy ? fmt::format(" (by proxy {}:{})", proxy->host, proxy->port) : "");
-    if (stop.stop_requested()) return Unavailable("cannot reach " + place + ": cancelled");
-
+    const Route route{origin, proxy, request.timeout};
+    const Call call{request, receiver, std::move(stop)};
     // When a reused connection closes without a reply, cpprestsdk silently sends the request again. So whatever is
     // not a GET gets a connection of its own.
     const bool reuse = request.method == "GET" && !receiver;
-    const std::shared_ptr<Channel> channel = Acquire({origin, proxy, request.timeout}, reuse);
-    const auto exchange = std::make_shared<Exchange>();
-    OnNetworkThread([channel, request, exchange] { channel->Start(request, exchange); });
+    const auto attempt = [&](const std::shared_ptr<Channel>& channel) {
+      Attempt made = Try(channel, call, place);
+      if (made.result && reuse) Keep(channel);
+      return made;
+    };
 
-    Result<std::string> body = Drain(*exchange, request.timeout, receiver, stop);
-    std::unique_lock lock(exchange->mutex);
-    if (body && exchange->failure.empty()) {
-      if (reuse) Keep(channel);
-      exchange->head->body = *std::move(body);
-      return *std::move(exchange->head);
+    if (const auto idle = reuse ? TakeIdle(route) : nullptr) {
+      if (Attempt made = attempt(idle); made.sent) return std::move(made.result);
     }
-    lock.unlock();
-    Abandon(exchange);
-    if (!body) return body.error();
-    lock.lock();
-    if (!exchange->sent) return Unavailable(fmt::format("cannot reach {}: {}", place, exchange->failure));
-    return Error{ErrorKind::kUnknownOutcome, fmt::format("no complete reply from {}: {}", place, exchange->failure)};
+    const Result<Addresses> addresses = resolver_.Resolve(proxy ? proxy->host : origin.host, call.deadline, call.stop);
+    if (!addresses) return addresses.error().In("cannot reach " + place);
+    std::vector<std::string> failures;
+    for (const std::string& address : *addresses) {
+      Attempt made = attempt(std::make_shared<Channel>(route, address, tls_, options_));
+      if (made.sent) return std::move(made.result);
+      const std::string& failure = made.result.error().message;
+      if (std::ranges::count(failures, failure) == 0) failures.push_back(failure);
+    }
+    return Unavailable(Join(failures, "; "));
   }
 
  private:
-  std::shared_ptr<Channel> Acquire(const Route& route, bool reuse) {
+  std::shared_ptr<Channel> TakeIdle(const Route& route) {
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find_if(idle_, [&](const auto& channel) { return channel->route() == route; });
-    if (!reuse || found == idle_.end()) return std::make_shared<Channel>(route, tls_, options_);
+    const auto found = std::ranges::find_if(idle_, [&](const auto& channel) { return channel->Serves(route); });
+    if (found == idle_.end()) return nullptr;
     std::shared_ptr<Channel> channel = std::move(*found);
     idle_.erase(found);
     return channel;
@@ -349,6 +401,7 @@ class RestTransport final : public StreamingTransport {
   const TransportOptions options_;
   const Environment environment_;
   const std::shared_ptr<const ClientTls> tls_;
+  Resolver resolver_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Channel>> idle_;  // The most recently used first.
 };
@@ -371,10 +424,10 @@ const Environment& ProcessEnvironment() {
 }
 
 Result<std::shared_ptr<StreamingTransport>> MakeTransport(const TransportOptions& options,
-                                                          const Environment& environment) {
+                                                          const Environment& environment, Resolver::Ask ask) {
   if (!Trim(options.proxy_url).empty()) TRY(ChooseProxy({}, options, environment));
   ClientTls tls = TRY(ClientTls::Make(options, environment));
-  return std::make_shared<RestTransport>(options, environment, std::move(tls));
+  return std::make_shared<RestTransport>(options, environment, std::move(tls), std::move(ask));
 }
 
 TransportFactory MakeTransportFactory(Environment environment, std::stop_token stop) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "operator/http/resolver.h"
 #include "operator/http/transport.h"
 
 namespace claimant::http {
@@ -36,7 +37,8 @@ class StreamingTransport : public Transport {
 
 // Fails with kInvalid on bad PEM or a bad proxy URL.
 Result<std::shared_ptr<StreamingTransport>> MakeTransport(const TransportOptions& options = {},
-                                                          const Environment& environment = ProcessEnvironment());
+                                                          const Environment& environment = ProcessEnvironment(),
+                                                          Resolver::Ask ask = AskTheSystem);
 
 // Once `stop` is requested, every exchange of its transports ends at once.
 TransportFactory MakeTransportFactory(Environment environment = ProcessEnvironment(), std::stop_token stop = {});

@@ -5,7 +5,6 @@
 
 #include "operator/base/digest.h"
 #include "operator/base/testing.h"
-#include "operator/http/proxy.h"
 #include "operator/http/server.h"
 #include "operator/http/testing.h"
 
@@ -81,6 +80,14 @@ TEST(Client, NeverRepeatsAWriteWhoseReplyIsLost) {
   }
 }
 
+TEST(Client, NeverRepeatsAWriteAtAnotherAddress) {
+  const RawServer server([](RawSocket& socket) { socket.Read(kEndOfHeader); });
+  const auto client = Must(MakeTransport({}, {}, [](const auto&) { return Addresses{"127.0.0.1", "127.0.0.1"}; }));
+  const Url url{"http", "cloud.test", server.url().port};
+  EXPECT_EQ(ErrorOf(client->Send({.method = "POST", .url = url})).kind, ErrorKind::kUnknownOutcome);
+  EXPECT_EQ(server.connections(), 1);
+}
+
 TEST(Client, ReadsShareAConnectionAndSurviveItsClosing) {
   const RawServer server([](RawSocket& socket) {
     for (int i = 0; i < 5 && !socket.Read(kEndOfHeader).empty(); ++i) socket.Write(kOk);
@@ -136,6 +143,16 @@ TEST(Client, ADamagedReplyIsAnErrorAndNeverAShortBody) {
     });
     EXPECT_EQ(ErrorOf(Client()->Send({.url = server.url()})).kind, ErrorKind::kUnknownOutcome) << reply;
   }
+}
+
+TEST(Client, RefusesAReplyWithCountlessHeaderFields) {
+  const RawServer server([](RawSocket& socket) {
+    socket.Read(kEndOfHeader);
+    std::string reply = "HTTP/1.1 204 No Content\r\n";
+    for (int i = 0; i < 1000; ++i) reply += fmt::format("X-{}: a\r\n", i);
+    socket.Write(reply + "\r\n");
+  });
+  EXPECT_THAT(ErrorOf(Client()->Send({.url = server.url()})).message, HasSubstr("header fields"));
 }
 
 TEST(Client, RefusesAnEndlessBody) {
@@ -284,6 +301,15 @@ TEST_F(Tls, ReachesAnIPv6AddressAndStillChecksIt) {
   EXPECT_FALSE(Client(trusting)->Send({.url = wrong->url()}));
 }
 
+TEST_F(Tls, FindsAServerByNameOnWhicheverOfItsAddressesAnswers) {
+  const auto server = Serve({.hosts = {"localhost", "cloud.test"}});
+  EXPECT_TRUE(Client(trusting)->Send({.url = {"https", "localhost", server->port()}}));
+
+  const auto client =
+      Must(MakeTransport(trusting, {}, [](const auto&) { return Addresses{"127.0.0.2", "127.0.0.1"}; }));
+  EXPECT_TRUE(client->Send({.method = "POST", .url = {"https", "cloud.test", server->port()}}));
+}
+
 TEST_F(Tls, ChecksAndAnnouncesTheServerName) {
   const auto server = Serve({.hosts = {"api.test"}});
   EXPECT_FALSE(Client(trusting)->Send({.url = server->url()}));
@@ -356,42 +382,6 @@ TEST(Proxy, ASilentOneDoesNotOutlastTheTimeout) {
   const auto client = Client({.proxy_url = proxy.url().Origin()});
   EXPECT_THAT(ErrorOf(client->Send({.url = Must(Url::Parse("https://cloud.test")), .timeout = 100ms})).message,
               HasSubstr("timed out"));
-}
-
-bool IsProxied(const std::string& url, const std::string& no_proxy, const TransportOptions& options = {}) {
-  return Must(ChooseProxy(Must(Url::Parse(url)), options, {{"HTTPS_PROXY", "proxy:3128"}, {"no_proxy", no_proxy}}))
-      .has_value();
-}
-
-TEST(Proxy, ExemptsRangesAddressesAndDomains) {
-  const std::string list =
-      "10.96.0.0/12, fd00::/8 ,192.0.2.7,[2001:db8::7]:6443,2001:DB8:0::8,.svc,Example.COM,*.corp,db:5432,,";
-  for (const char* url :
-       {"https://10.96.0.1", "https://[fd00::1]:6443", "https://192.0.2.7:8443", "https://[2001:db8::7]:6443",
-        "https://[2001:db8::8]", "https://kubernetes.default.svc", "https://example.com", "https://a.example.com.",
-        "https://a.corp", "https://db:5432", "https://localhost", "https://127.96.0.1", "https://[::1]",
-        "http://only-https-has-a-proxy.test"}) {
-    EXPECT_FALSE(IsProxied(url, list)) << url;
-  }
-  for (const char* url :
-       {"https://10.112.0.1", "https://[fe00::1]", "https://192.0.2.70", "https://[2001:db8::7]", "https://svc",
-        "https://notexample.com", "https://example.com.test", "https://corp", "https://db"}) {
-    EXPECT_TRUE(IsProxied(url, list)) << url;
-  }
-  EXPECT_FALSE(IsProxied("https://cloud.test", "*"));
-}
-
-TEST(Proxy, TheOptionsComeBeforeTheEnvironment) {
-  EXPECT_TRUE(IsProxied("https://localhost", "*", {.proxy_url = "other:8080"}));
-  EXPECT_FALSE(IsProxied("https://cloud.test", "", {.bypass_proxy = true}));
-}
-
-TEST(Proxy, ABadUrlNamesTheVariableAndNotThePassword) {
-  for (const char* text : {"socks5://me:hunter2@proxy", "http://me:hunter2@proxy:port", "http://me:hunter2"}) {
-    EXPECT_THAT(ErrorOf(ChooseProxy(Must(Url::Parse("https://cloud.test")), {}, {{"HTTPS_PROXY", text}})).message,
-                AllOf(StartsWith("HTTPS_PROXY: "), Not(HasSubstr("hunter2"))));
-    EXPECT_FALSE(MakeTransport({.proxy_url = text}));
-  }
 }
 
 }  // namespace

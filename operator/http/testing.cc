@@ -81,12 +81,12 @@ bool RawSocket::IsClosed() const {
   return poll(&state, 1, 0) > 0;
 }
 
-void RawSocket::Splice(const RawSocket& other) const {
+void RawSocket::Splice(const RawSocket& other, const std::function<bool()>& open) const {
   std::array<pollfd, 2> ends{{{.fd = descriptor_, .events = POLLIN}, {.fd = other.descriptor_, .events = POLLIN}}};
   while (poll(ends.data(), ends.size(), kPatienceSeconds * 1000) > 0) {
     const bool outward = ends[0].revents != 0;
     const std::string bytes = Receive(outward ? descriptor_ : other.descriptor_);
-    if (bytes.empty() || !(outward ? other : *this).Write(bytes)) return;
+    if (bytes.empty() || (open && !open()) || !(outward ? other : *this).Write(bytes)) return;
   }
 }
 

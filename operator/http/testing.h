@@ -30,8 +30,8 @@ class RawSocket {
   std::string Read(std::string_view end = "");
   // Whether the other end has closed, without waiting.
   bool IsClosed() const;
-  // Carries bytes both ways until either closes.
-  void Splice(const RawSocket& other) const;
+  // Carries bytes both ways until either closes, or bytes come while `open` says no.
+  void Splice(const RawSocket& other, const std::function<bool()>& open = nullptr) const;
 
  private:
   int descriptor_;

@@ -12,7 +12,7 @@ namespace claimant::kube {
 namespace {
 
 // A watch that ends sooner, having got no further, has failed whatever the server says.
-constexpr Duration kShortestWatch = 500ms;
+constexpr Duration kShortestWatch = 1s;
 
 struct Listing {};
 struct Watching {
