@@ -1,4 +1,5 @@
 add_subdirectory(harness)
+add_subdirectory(apiserver)
 add_subdirectory(sandbox)
 add_subdirectory(spec)
 add_subdirectory(scenarios)
