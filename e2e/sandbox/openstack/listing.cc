@@ -151,17 +151,21 @@ class Query {
     if (neutron_ && keys.size() != directions.size()) {
       throw Refusal(400, "The number of sort_keys and sort_dirs must be same", "HTTPBadRequest");
     }
-    for (size_t i = keys.size(); i-- > 0;) {
-      const std::string& key = keys[i];
-      if (listing_.schema.Find(key) == nullptr) {
-        throw Refusal(400, fmt::format("['{}'] is invalid attribute for sort_keys", key), "HTTPBadRequest");
-      }
-      const bool descending = i < directions.size() && directions[i] == "desc";
-      std::ranges::stable_sort(rows, [&](const Json* a, const Json* b) {
-        if (descending) std::swap(a, b);
-        return (*a)[key].AsInt() ? (*a)[key].AsInt() < (*b)[key].AsInt() : (*a)[key].Text() < (*b)[key].Text();
-      });
+    for (const std::string& key : keys) {
+      if (listing_.schema.Find(key) != nullptr) continue;
+      throw Refusal(400, fmt::format("['{}'] is invalid attribute for sort_keys", key), "HTTPBadRequest");
     }
+    if (keys.empty()) return;
+    std::ranges::sort(rows, [&](const Json* a, const Json* b) {
+      for (size_t i = 0; i < keys.size(); ++i) {
+        const Json& left = (*a)[keys[i]];
+        const Json& right = (*b)[keys[i]];
+        const auto order =
+            left.AsInt() != right.AsInt() ? left.AsInt() <=> right.AsInt() : left.Text() <=> right.Text();
+        if (std::is_neq(order)) return std::is_lt(order) != (i < directions.size() && directions[i] == "desc");
+      }
+      return (*a)["id"].Text() < (*b)["id"].Text();
+    });
   }
 
   bool Matches(const Json& row) const {

@@ -167,7 +167,7 @@ void Octavia::Activate(Kind& kind, const Json& row) {
 }
 
 void Octavia::Remove(Kind& kind, const Json& row) {
-  const Json id = row["id"];
+  const Json& id = row["id"];
   if (&kind == &balancers_) {
     for (Kind* child : {&listeners_, &pools_}) {
       for (const Json* below : child->table.With("_loadbalancer_id", id)) Remove(*child, *below);
