@@ -17,3 +17,6 @@ add_dependencies(contract_openstack_test claimant-contract)
 set_tests_properties(contract_openstack PROPERTIES ENVIRONMENT GTEST_FILTER=-Real*)
 add_test(NAME contract_openstack_real COMMAND contract_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(contract_openstack_real PROPERTIES ENVIRONMENT GTEST_FILTER=Real* LABELS e2e TIMEOUT 1500)
+
+claimant_test(contract_hetzner SOURCES hetzner_test.cc TIMEOUT 600
+  USES claimant_contract claimant_hetzner claimant_sandbox_hetzner claimant_spec)

@@ -9,10 +9,22 @@ use JSON::Validator;
 use Mojo::JSON qw(decode_json);
 use Mojo::URL;
 
+# {nullable: true, allOf: [X]} is the usual way to say "X or null", but the validator asks X about the null.
+sub admit_null {
+  my ($node) = @_;
+  return map { admit_null($_) } @$node if ref $node eq 'ARRAY';
+  return unless ref $node eq 'HASH';
+  admit_null($_) for values %$node;
+  return unless $node->{nullable} && $node->{allOf};
+  delete $node->{type};
+  $node->{anyOf} = [{type => 'null'}, {allOf => delete $node->{allOf}}];
+}
+
 # Every operation, those with the fewest parameters in their path first.
 my @operations;
 for my $file (@ARGV) {
   my $spec = JSON::Validator->new->schema($file)->schema;
+  admit_null($spec->data);
   my $base = Mojo::URL->new($spec->get('/servers/0/url') // $spec->get('/basePath') // '')->path =~ s{/$}{}r;
   for my $route ($spec->routes->each) {
     my @names   = $route->{path} =~ /\{(.+?)\}/g;

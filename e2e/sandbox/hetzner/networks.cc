@@ -33,7 +33,8 @@ bool OverlapsAnything(const Project& project, const Json& network, const Cidr& r
 Result<Json> NewSubnet(const Project& project, const Json& network, const Json& json) {
   Faults faults;
   const Fields body(json, faults);
-  body.RefuseOthers({"type", "ip_range", "network_zone", "vswitch_id"});
+  // Hetzner's own client sends an empty gateway.
+  body.RefuseOthers({"type", "ip_range", "network_zone", "vswitch_id", "gateway"});
   const std::string type = body["type"].String();
   if (type != "cloud" && type != "server" && type != "vswitch") body["type"].Fail("unknown type");
   const Json vswitch = type == "vswitch" ? Json(body["vswitch_id"].Int()) : Json();

@@ -1,4 +1,5 @@
-// What needs no cloud: settings, stored formats and the reading of replies. The rest is in e2e/contract/hetzner.cc.
+// What needs no cloud: settings, stored formats and the reading of replies. The rest is in
+// e2e/contract/hetzner_test.cc.
 #include "operator/providers/hetzner/hetzner.h"
 
 #include "operator/base/fake_clock.h"

@@ -20,6 +20,14 @@ std::string Replaced(std::string text, char from, char to) {
 
 }  // namespace
 
+StringMap ReadLabels(const Fields& labels) {
+  if (!labels.present()) labels.Fail("is required.");
+  for (const auto& [key, value] : labels.json().Members()) {
+    if (value.IsNull()) labels.Fail("has a null value.");
+  }
+  return labels.Map();
+}
+
 StringMap LabelsOf(const Mark& mark) {
   StringMap labels;
   for (const auto& [key, value] : mark.attributes) labels[std::string(kPrefix) + key] = value;
@@ -64,7 +72,7 @@ Route RouteIn(const Fields& labels) {
   const Result<Cidr> destination = Cidr::Parse(Replaced(labels[kDestination].String(), '-', '/'));
   if (destination) route.destination = *destination;
   if (!destination) labels[kDestination].Fail("must be like 10.80.0.0-16. Restore the label.");
-  for (const std::string& text : Split(labels[kHops].StringOr(), '_')) {
+  for (const std::string& text : Split(labels[kHops].String(), '_')) {
     const Result<IpAddress> hop = IpAddress::Parse(text);
     if (hop) route.recorded.push_back(*hop);
     if (!hop) labels[kHops].Fail("must be addresses joined by \"_\". Restore the label.");

@@ -9,6 +9,9 @@ namespace claimant::hetzner {
 // On a route's record, the ID of the network.
 inline constexpr std::string_view kRouteNetworkLabel = "claimant.dev/route-network";
 
+// Insists on the map and on every value: a damaged reply must not make one of ours look foreign.
+StringMap ReadLabels(const Fields& labels);
+
 StringMap LabelsOf(const Mark& mark);
 std::optional<Mark> MarkIn(const StringMap& labels);
 // `present`, with all labels of Claimant's replaced by `ours`.

@@ -50,7 +50,8 @@ Service ReadService(const Fields& item) {
 
 Target ReadTarget(const Fields& item) {
   const std::string type = item["type"].String();
-  Target target{.reference = Json::Object({{"type", type}}), .is_private = item["use_private_ip"].BoolOr(false)};
+  Target target{.reference = Json::Object({{"type", type}}),
+                .is_private = type != "ip" && item["use_private_ip"].Bool()};
   const std::string_view key = type == "server" ? "id" : type == "ip" ? "ip" : "selector";
   target.reference.At(type).Set(key, item[type][key].json());
   if (type == "server" && target.is_private) target.private_server = item[type][key].Int(1);
@@ -59,7 +60,7 @@ Target ReadTarget(const Fields& item) {
 
 FloatingIp ReadFloatingIp(const Fields& item, Detail& detail) {
   detail.location = ReadLocation(item["home_location"]);
-  detail.blocked = item["blocked"].BoolOr(false);
+  detail.blocked = item["blocked"].Bool();
   if (!item.json().Has("server")) item["server"].Fail("is required.");
   const bool is_range = item["ip"].String().find('/') != std::string::npos;
   return {.address = is_range ? Range(item["ip"]).first() : Address(item["ip"]),
@@ -126,15 +127,17 @@ Result<Server> ParseServer(const Json& json) {
   });
 }
 
+Result<StringMap> ParseLabels(Kind kind, const Json& json) {
+  return Checked(NounOf(kind), json, [](const Fields& item) { return ReadLabels(item["labels"]); });
+}
+
 Result<Resource> ParseResource(Kind kind, const Json& json) {
   return Checked(NounOf(kind), json, [&](const Fields& item) {
-    // Absent labels must not make one of ours look foreign.
-    if (!item["labels"].present()) item["labels"].Fail("is required.");
     Resource resource{.id = *ResourceId::Parse(std::to_string(item["id"].Int(1))),
                       .name = item["name"].String(),
-                      .mark = MarkIn(item["labels"].Map()),
+                      .mark = MarkIn(ReadLabels(item["labels"])),
                       .created = ParseTime(item["created"].String()).value_or(WallTime())};
-    Detail detail{.delete_protection = item["protection"]["delete"].BoolOr(false)};
+    Detail detail{.delete_protection = kind != Kind::kRoute && item["protection"]["delete"].Bool()};
     switch (kind) {
       case Kind::kFloatingIp: resource.body = ReadFloatingIp(item, detail); break;
       case Kind::kRoute: resource.body = RouteIn(item["labels"]); break;

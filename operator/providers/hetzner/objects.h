@@ -86,6 +86,7 @@ Result<Location> ParseLocation(const Json& json);
 Result<BalancerType> ParseBalancerType(const Json& json);
 Result<Network> ParseNetwork(const Json& json);
 Result<Server> ParseServer(const Json& json);
+Result<StringMap> ParseLabels(Kind kind, const Json& json);
 // For a route, `json` is the firewall that records it, and must carry a mark.
 Result<Resource> ParseResource(Kind kind, const Json& json);
 

@@ -38,13 +38,14 @@ std::vector<Server> ServersIn(const std::optional<Network>& network, std::vector
   return servers;
 }
 
+// Of a body that we made, or of an object that has been parsed.
 StringMap LabelsIn(const Json& object) {
   Faults ignored;
   return Fields(object, ignored)["labels"].Map();
 }
 
-bool IsRecord(const Json& firewall, int64_t network) {
-  const StringMap labels = LabelsIn(firewall);
+Result<bool> IsRecord(const Json& firewall, int64_t network) {
+  const StringMap labels = TRY(ParseLabels(Kind::kRoute, firewall));
   return MarkIn(labels) && Lookup(labels, kRouteNetworkLabel) == std::to_string(network);
 }
 
@@ -120,7 +121,7 @@ class Provider final : public cloud::Provider {
       return Unavailable("the reply does not show " + NounOf(kind) + " " + id.text() + ".");
     if (kind != Kind::kRoute) return Found(TRY(Parse(kind, item)));
 
-    if (!IsRecord(item, NetworkId())) return Found();
+    if (!TRY(IsRecord(item, NetworkId()))) return Found();
     Resource record = TRY(Parse(kind, item));
     const Network network = TRY(ReadNetwork(NetworkId()));
     return Found(cloud::JoinRoutes({std::move(record)}, network.routes).front());
@@ -141,7 +142,7 @@ class Provider final : public cloud::Provider {
     const Result<Resource> created = Parse(step.kind(), (*reply.body)[NounOf(step.kind())]);
     if (!created) return Outcome::Failed({ErrorKind::kUnknownOutcome, created.error().message});
     const Json& action = (*reply.body)["action"];
-    if (!action.IsNull()) return Progress(action, created->id);
+    if (!action.IsNull() || step.kind() == Kind::kLoadBalancer) return Progress(action, created->id);
     return {.resource = *created, .created = created->id};
   }
 
@@ -225,7 +226,7 @@ class Provider final : public cloud::Provider {
     if (id == 0) return records;
     const StringMap query{{"label_selector", fmt::format("{}={}", kRouteNetworkLabel, id)}, {"sort", "id:asc"}};
     for (const Json& item : TRY(client_->List({"firewalls"}, query))) {
-      if (IsRecord(item, id)) records.push_back(TRY(Parse(Kind::kRoute, item)));
+      if (TRY(IsRecord(item, id))) records.push_back(TRY(Parse(Kind::kRoute, item)));
     }
     const Network network = TRY(ReadNetwork(id));
     return cloud::JoinRoutes(std::move(records), network.routes);
