@@ -1,5 +1,6 @@
 #include "operator/providers/azure/azure.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "operator/providers/azure/documents.h"
@@ -20,17 +21,29 @@ Outcome Conflict(std::string message, Duration retry_after = {}) {
 
 http::Headers IfMatch(const std::string& etag) { return {{"If-Match", etag}}; }
 
-// Another route of the table to the destination in `body`, in case Azure would allow both.
-std::optional<std::string> RivalOf(const ArmId& id, const Json& body, const Json& table) {
-  const Result<Cidr> wanted = Cidr::ParseLoosely(body["properties"]["addressPrefix"].Text());
-  for (const Json& route : table["properties"]["routes"].Items()) {
-    const Result<Cidr> taken = Cidr::ParseLoosely(route["properties"]["addressPrefix"].Text());
-    if (wanted && taken && *wanted == *taken && !EqualsIgnoreCase(route["name"].Text(), id.name())) {
-      return fmt::format("route {} already leads to {}", Quote(ToLower(route["name"].Text())), taken->ToString());
-    }
+Result<std::vector<Resource>> DecodeAll(Kind kind, std::span<Json> documents) {
+  std::vector<Resource> resources;
+  for (Json& document : documents) {
+    std::optional<Resource> resource = TRY(Decode(kind, std::move(document)));
+    if (resource) resources.push_back(*std::move(resource));
   }
-  return std::nullopt;
+  return resources;
 }
+
+struct RouteTable {
+  std::string etag;
+  bool busy = false;
+  std::vector<Resource> routes;
+
+  // A route other than `id` to the destination in `body`, in case Azure would allow both.
+  const Resource* RivalOf(const ArmId& id, const Json& body) const {
+    const Result<Cidr> destination = Cidr::Parse(body["properties"]["addressPrefix"].Text());
+    for (const Resource& route : routes) {
+      if (destination && route.as<Route>().destination == *destination && route.id != id.Key()) return &route;
+    }
+    return nullptr;
+  }
+};
 
 class AzureProvider final : public cloud::Provider {
  public:
@@ -60,16 +73,10 @@ class AzureProvider final : public cloud::Provider {
   }
 
   Result<std::vector<Resource>> List(Kind kind, const Owner& /*owner*/) override {
+    if (kind == Kind::kRoute) return ListRoutes();
     std::vector<Json> documents =
-        TRY(kind == Kind::kRoute
-                ? ListRoutes()
-                : arm_->List(placement_.group.Collection(kind == Kind::kFloatingIp ? kPublicIps : kLoadBalancers)));
-    std::vector<Resource> resources;
-    for (Json& document : documents) {
-      std::optional<Resource> resource = TRY(Decode(kind, std::move(document)));
-      if (resource) resources.push_back(*std::move(resource));
-    }
-    return resources;
+        TRY(arm_->List(placement_.group.Collection(kind == Kind::kFloatingIp ? kPublicIps : kLoadBalancers)));
+    return DecodeAll(kind, documents);
   }
 
   Result<std::optional<Resource>> Read(Kind kind, const ResourceId& key) override {
@@ -114,13 +121,12 @@ class AzureProvider final : public cloud::Provider {
   }
 
   // The table holds them all, so one request gives a consistent list.
-  Result<std::vector<Json>> ListRoutes() {
-    if (!placement_.route_table) return std::vector<Json>();
-    const Result<Json> table = ReadTable(*placement_.route_table);
-    if (!table && table.error().kind == ErrorKind::kNotFound) return std::vector<Json>();
-    if (!table) return table.error();
-    const std::span<const Json> routes = (*table)["properties"]["routes"].Items();
-    return std::vector<Json>(routes.begin(), routes.end());
+  Result<std::vector<Resource>> ListRoutes() {
+    if (!placement_.route_table) return std::vector<Resource>();
+    Result<RouteTable> table = ReadTable(*placement_.route_table);
+    if (table) return std::move(table->routes);
+    if (table.error().kind == ErrorKind::kNotFound) return std::vector<Resource>();
+    return table.error();
   }
 
   // PUT overwrites whatever has the name, and Azure is not known to honour If-None-Match, so look first.
@@ -143,33 +149,34 @@ class AzureProvider final : public cloud::Provider {
   // at a time, so both are read here, at the last moment.
   Outcome WriteRoute(const Step& step, const ArmId& id) {
     const cloud::Write& write = step.write();
-    const Result<Json> table = ReadTable(id.Top());
+    const Result<RouteTable> table = ReadTable(id.Top());
     if (!table) return Outcome::Failed(table.error());
-    const bool exists = !ChildNamed((*table)["properties"]["routes"], id.name()).IsNull();
+    const bool exists = std::ranges::count(table->routes, id.Key(), &Resource::id) > 0;
     if (!step.target() && exists) return {};
     if (step.target() && !exists) {
       return write.method == "DELETE" ? Outcome() : Outcome::Failed(NotFound("the route is gone"));
     }
-    if (ProvisioningOf(*table) == Provisioning::kBusy) {
-      return Conflict("another operation is changing the route table", kBusyTablePause);
+    if (table->busy) return Conflict("another operation is changing the route table", kBusyTablePause);
+    if (const Resource* rival = table->RivalOf(id, write.body)) {
+      return Conflict(
+          fmt::format("route {} already leads to {}", Quote(rival->name), rival->as<Route>().destination.ToString()));
     }
-    if (const auto rival = RivalOf(id, write.body, *table)) return Conflict(*rival);
 
-    const std::string& etag = (*table)["etag"].Text();
-    Outcome outcome = arm_->Start(write.method, id, write.body, IfMatch(etag));
+    Outcome outcome = arm_->Start(write.method, id, write.body, IfMatch(table->etag));
     if (step.target() || !outcome.error || !outcome.error->message.starts_with("PreconditionFailed")) return outcome;
     // If the table is unchanged, Azure held If-Match against the route, and no absent route can ever pass that.
-    const Result<Json> again = ReadTable(id.Top());
-    return again && (*again)["etag"].Text() == etag ? arm_->Start("PUT", id, write.body, {}) : outcome;
+    const Result<RouteTable> again = ReadTable(id.Top());
+    return again && again->etag == table->etag ? arm_->Start("PUT", id, write.body, {}) : outcome;
   }
 
-  Result<Json> ReadTable(const ArmId& id) {
+  Result<RouteTable> ReadTable(const ArmId& id) {
     std::optional<Json> table = TRY(arm_->Get(id));
     if (!table) return NotFound(fmt::format("route table {} does not exist", Quote(id.ToString())));
     if (!(*table)["properties"]["routes"].IsArray() || (*table)["etag"].Text().empty()) {
       return Unavailable("Azure sent a route table without its ETag or its list of routes");
     }
-    return *std::move(table);
+    std::vector<Resource> routes = TRY(DecodeAll(Kind::kRoute, table->At("properties").At("routes").Items()));
+    return RouteTable{(*table)["etag"].Text(), ProvisioningOf(*table) == Provisioning::kBusy, std::move(routes)};
   }
 
   Placement placement_;

@@ -23,7 +23,7 @@ struct Child {
 bool Same(std::string_view key, const Json& actual, const Json& wanted) {
   if (wanted.Has("id")) return EqualsIgnoreCase(actual["id"].Text(), wanted["id"].Text());
   if (key == "protocol") return EqualsIgnoreCase(actual.Text(), wanted.Text());
-  return actual == wanted || (actual.IsNull() && wanted == Json(false));
+  return actual == wanted;
 }
 
 bool Keep(Json& properties, const Json& kept) {
@@ -88,7 +88,7 @@ Child ProbeFor(const Listener& listener) {
   const bool http = !check.http_path.empty();
   // Azure documents numberOfProbes too, but acts only on probeThreshold.
   return {NameFor(listener), Json::Object({{"protocol", http ? "Http" : "Tcp"},
-                                           {"port", check.port},
+                                           {"port", check.port == 0 ? listener.target_port : check.port},
                                            {"requestPath", http ? Json(check.http_path) : Json()},
                                            {"intervalInSeconds", check.interval_seconds},
                                            {"probeThreshold", check.failure_threshold}})};
@@ -137,6 +137,53 @@ Status CheckListeners(const std::vector<Listener>& listeners) {
   return faults.AsStatus();
 }
 
+Status CheckReadable(const Json& document) {
+  Faults faults;
+  const Fields balancer = Fields(document, faults)["properties"];
+  const auto own = [&](std::string_view collection) {
+    std::vector<Fields> found;
+    for (const Fields& child : balancer[collection].Items()) {
+      if (!IsOwn(ToLower(child["name"].String()))) continue;
+      found.push_back(child["properties"]);
+      found.back()["provisioningState"].String();
+    }
+    return found;
+  };
+  const auto references = [](const Fields& properties, std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+      if (properties[key].present()) properties[key]["id"].String();
+    }
+  };
+
+  for (const Fields& frontend : own("frontendIPConfigurations")) {
+    frontend[frontend["subnet"].present() ? "subnet" : "publicIPAddress"]["id"].String();
+  }
+  for (const Fields& pool : own("backendAddressPools")) {
+    for (const Fields& entry : pool["loadBalancerBackendAddresses"].ItemsOrNone()) {
+      entry["name"].String();
+      if (!entry["properties"]["networkInterfaceIPConfiguration"].present()) entry["properties"]["ipAddress"].String();
+      references(entry["properties"], {"virtualNetwork"});
+    }
+  }
+  for (const Fields& probe : own("probes")) {
+    probe["protocol"].String();
+    probe["port"].Int();
+    probe["intervalInSeconds"].Int();
+    probe["probeThreshold"].IntOr(1);
+    probe["requestPath"].StringOr();
+  }
+  for (const Fields& rule : own("loadBalancingRules")) {
+    rule["protocol"].String();
+    rule["frontendPort"].Int();
+    rule["backendPort"].Int();
+    rule["enableFloatingIP"].Bool();
+    rule["frontendIPConfiguration"]["id"].String();
+    references(rule, {"backendAddressPool", "probe"});
+  }
+  if (faults.empty()) return {};
+  return Unavailable("Azure sent an unreadable load balancer: " + faults.AsStatus().error().message);
+}
+
 bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<ArmId>& frontend,
                    const std::vector<Listener>& listeners) {
   std::vector<Child> probes;
@@ -161,7 +208,7 @@ bool ShapePool(Json& pool, const ArmId& network, const std::vector<IpAddress>& m
     const Json& properties = entry["properties"];
     const Result<IpAddress> address = IpAddress::Parse(properties["ipAddress"].Text());
     const bool elsewhere =
-        properties.Has("virtualNetwork") && !Same("", properties["virtualNetwork"], ReferenceTo(network));
+        !properties["virtualNetwork"].IsNull() && !Same("", properties["virtualNetwork"], ReferenceTo(network));
     if (address && !elsewhere && missing.erase(*address) > 0) shaped.Append(entry);
   }
   const bool changed = !missing.empty() || shaped.Items().size() != entries.Items().size();

@@ -14,6 +14,10 @@ namespace claimant::azure {
 // Refuses, by field, the listeners that Azure cannot serve as they are written.
 Status CheckListeners(const std::vector<Listener>& listeners);
 
+// Fails unless the parts that the two functions below compare are all there. What is merely unreadable must not be
+// taken for drift, and then be written over.
+Status CheckReadable(const Json& document);
+
 // Brings the balancer's document into line, all but the pool's addresses, and says whether it had to.
 // `frontend` is a public IP or a subnet; nothing leaves the frontend as it is.
 bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<ArmId>& frontend,

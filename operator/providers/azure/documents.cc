@@ -37,7 +37,7 @@ std::optional<Route> DecodeRoute(const Fields& properties, bool marked) {
   // A marked route that someone pointed at a service tag must stay in sight, under a range that no claim can have.
   Route route{.destination = destination ? *destination : *Cidr::Parse("255.255.255.255/32")};
   if (EqualsIgnoreCase(properties["nextHopType"].String(), "VirtualAppliance")) {
-    if (const auto hop = AddressOrNone(properties["nextHopIpAddress"])) route.installed = {*hop};
+    if (const auto hop = properties["nextHopIpAddress"].Parsed(IpAddress::Parse)) route.installed = {*hop};
   }
   if (marked) route.recorded = route.installed;
   return route;
@@ -115,6 +115,27 @@ const Json& DocumentOf(const Resource& resource) {
 
 ArmId IdOf(const Resource& resource) {
   return std::any_cast<const std::shared_ptr<const Detail>&>(resource.detail)->id;
+}
+
+Json ForWriting(Json document, bool is_child) {
+  for (const char* key : {"etag", "type"}) document.Erase(key);
+  Json& properties = document.At("properties");
+  properties.Erase("provisioningState");
+  if (is_child) {
+    for (const char* key : {"hasBgpOverride", "loadBalancingRules", "inboundNatRules", "inboundNatPools",
+                            "outboundRule", "outboundRules", "backendIPConfiguration", "backendIPConfigurations"}) {
+      properties.Erase(key);
+    }
+    return document;
+  }
+  for (const char* key : {"resourceGuid", "ipConfiguration"}) properties.Erase(key);
+  for (const char* key : {"frontendIPConfigurations", "backendAddressPools", "loadBalancingRules", "probes",
+                          "inboundNatRules", "inboundNatPools", "outboundRules"}) {
+    if (!properties.Has(key)) continue;
+    for (Json& child : properties.At(key).Items()) child = ForWriting(std::move(child), /*is_child=*/true);
+  }
+  document.Erase("name");
+  return document;
 }
 
 Provisioning ProvisioningOf(const Json& document) {

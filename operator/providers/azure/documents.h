@@ -25,6 +25,9 @@ Result<std::optional<Resource>> Decode(Kind kind, Json document);
 const Json& DocumentOf(const Resource& resource);
 ArmId IdOf(const Resource& resource);
 
+// Without the fields that the specification calls read-only, which are state and links back from other resources.
+Json ForWriting(Json document, bool is_child);
+
 enum class Provisioning { kSucceeded, kBusy, kFailed };
 Provisioning ProvisioningOf(const Json& document);
 

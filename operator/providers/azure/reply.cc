@@ -15,7 +15,7 @@ bool HasAny(const std::string& text, std::initializer_list<std::string_view> par
 
 // The codes say more than the status does, and the one under "details" says most.
 Error Explain(const Json& error, ErrorKind fallback) {
-  const Json& detail = error["details"][size_t{0}];
+  const Json& detail = error["details"][0];
   std::string codes = error["code"].Text();
   if (!detail["code"].Text().empty() && detail["code"] != error["code"]) codes += ", " + detail["code"].Text();
   std::string text = error["message"].Text();

@@ -26,7 +26,7 @@ Write WriteTo(const ArmId& id, std::string method, std::string summary, Json bod
           .service = "network",
           .method = std::move(method),
           .path = id.path(),
-          .body = std::move(body)};
+          .body = body.IsNull() ? Json() : ForWriting(std::move(body), /*is_child=*/id != id.Top())};
 }
 
 // A write to a resource of ours or to a part of it, on the condition that it is still as it was seen.
@@ -145,6 +145,7 @@ class AzureSite final : public cloud::Site {
     }
     if (resource.mark() == mark) return Next(cloud::Settled());
     if (const auto waiting = WhileBusy(resource)) return Next(*waiting);
+    if (resource->kind() == Kind::kLoadBalancer) TRY(CheckReadable(DocumentOf(*resource)));
     // Not a PATCH of the tags, whose If-Match Azure is not known to honour.
     Json document = DocumentOf(*resource);
     document.Set("tags", WithMark(document["tags"], mark));
@@ -223,6 +224,7 @@ class AzureSite final : public cloud::Site {
 
   Result<Next> ConvergeBalancer(const Owned& resource, const Desired& desired) const {
     TRY(CheckBalancer(desired));
+    TRY(CheckReadable(DocumentOf(*resource)));
     const auto& balancer = desired.as<DesiredLoadBalancer>();
     const ArmId id = IdOf(*resource);
     Json document = DocumentOf(*resource);
