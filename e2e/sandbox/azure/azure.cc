@@ -157,7 +157,7 @@ class Azure final : public SimulatedCloud {
     http::Response response = Dispatch(route, request);
     response.headers.Set("x-ms-ratelimit-remaining-subscription-" + kind, std::to_string(remaining));
     const Result<Json> body = Json::Parse(response.body);
-    if (body && body->Has("etag")) response.headers.Set("ETag", (*body)["etag"].Text());
+    if (body && body->Has("etag") && request.method == "GET") response.headers.Set("ETag", (*body)["etag"].Text());
     const std::string& letter_case = state_.settings.letter_case;
     if (body && (letter_case == "upper" || (letter_case == "varying" && ++replies_ % 2 == 0))) {
       response.body = Capitalized(*body).Dump();

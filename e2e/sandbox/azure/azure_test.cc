@@ -50,7 +50,7 @@ TEST_F(SimulatedAzure, APublicIpGetsItsAddressAndANewEtagOnlyWhenItsOperationEnd
   EXPECT_EQ(Poll(accepted)["status"].Text(), "Succeeded");
   EXPECT_EQ(admin.Get("publicIPAddresses/A")["properties"]["ipAddress"].Text(), "203.0.113.1");
   EXPECT_EQ(
-      admin.Send("PUT", "publicIPAddresses/a", PublicIpBody(), {{"If-Match", accepted.headers.Get("ETag")}}).status,
+      admin.Send("PUT", "publicIPAddresses/a", PublicIpBody(), {{"If-Match", BodyOf(accepted)["etag"].Text()}}).status,
       412);
 }
 
@@ -125,7 +125,7 @@ TEST_F(SimulatedAzure, PagesMayBeEmptyAndNamesMayComeInCapitals) {
   std::vector<std::string> pages;
   for (std::string link = "publicIPAddresses"; !link.empty();) {
     const Json page = admin.Get(link);
-    pages.push_back(page["value"][size_t{0}]["name"].Text());
+    pages.push_back(page["value"][0]["name"].Text());
     link = page["nextLink"].Text();
   }
   EXPECT_THAT(pages, testing::ElementsAre("", "A", "", "B"));

@@ -87,7 +87,7 @@ bool Identity::IsAudience(std::string_view resource) const {
 
 Json Identity::Issue(std::string_view client) {
   std::erase_if(tokens_, [&](const auto& entry) { return entry.second.expires + 24h < clock_.Now(); });
-  const std::string token = "token-" + state_.NewGuid();
+  const std::string token = std::string(kTokenPrefix) + state_.NewGuid();
   tokens_[token] = {std::string(client), clock_.Now() + state_.settings.token_lifetime};
   const int64_t seconds = state_.settings.token_lifetime / 1s;
   return Json::Object({{"token_type", "Bearer"},

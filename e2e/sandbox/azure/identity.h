@@ -22,6 +22,9 @@ inline constexpr std::string_view kManagedIdentityResource =
     "/subscriptions/00000000-0000-4000-8000-00000000000b/resourceGroups/Shared-RG/providers/"
     "Microsoft.ManagedIdentity/userAssignedIdentities/nodes";
 
+// How every access token starts, so that a test can look for leaks.
+inline constexpr std::string_view kTokenPrefix = "entra-access-";
+
 class Identity {
  public:
   Identity(State& state, const Clock& clock) : state_(state), clock_(clock) {}

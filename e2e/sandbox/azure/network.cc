@@ -261,8 +261,8 @@ void AdmitRules(Json& balancer) {
       Default(properties, flag, false);
     }
     // The pool shows under two names, which must agree.
-    const Json pool = properties.Has("backendAddressPool") ? properties["backendAddressPool"]
-                                                           : properties["backendAddressPools"][size_t{0}];
+    const Json pool =
+        properties.Has("backendAddressPool") ? properties["backendAddressPool"] : properties["backendAddressPools"][0];
     for (const Json& other : properties["backendAddressPools"].Items()) {
       Require(Refers(other, IdOf(pool)), "InvalidRequestFormat", fmt::format("{} names two pools.", IdOf(rule)));
     }

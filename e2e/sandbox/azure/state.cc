@@ -5,7 +5,10 @@ namespace claimant::sandbox::azure {
 Json Refusal::Body() const {
   Json details = Json::Array();
   if (!detail.empty()) details.Append(Json::Object({{"code", detail}, {"message", message}}));
-  return Json::Object({{"error", Json::Object({{"code", code}, {"message", message}, {"details", details}})}});
+  Json error = Json::Object({{"code", code}, {"message", message}});
+  // These come from Resource Manager itself, and the rest from the network provider behind it.
+  if (code != "ResourceNotFound" && code != "ResourceGroupNotFound") error.Set("details", details);
+  return Json::Object({{"error", error}});
 }
 
 void Require(bool holds, std::string_view code, std::string_view message) {

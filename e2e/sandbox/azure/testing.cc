@@ -1,5 +1,7 @@
 #include "e2e/sandbox/azure/testing.h"
 
+#include "operator/base/file.h"
+
 namespace claimant::sandbox::azure {
 namespace {
 
@@ -33,6 +35,16 @@ http::Response Administrator::Send(std::string_view method, std::string_view pat
 
 Json Administrator::Get(std::string_view path) { return Accepted(Send("GET", path)); }
 
+std::vector<Json> Administrator::List(std::string_view path) {
+  std::vector<Json> items;
+  for (std::string link(path); !link.empty();) {
+    const Json page = Get(link);
+    items.insert(items.end(), page["value"].Items().begin(), page["value"].Items().end());
+    link = page["nextLink"].Text();
+  }
+  return items;
+}
+
 Json Administrator::Put(std::string_view path, const Json& body) {
   Accepted(Send("PUT", path, body));
   FinishOperations();
@@ -49,6 +61,13 @@ void Administrator::Control(std::string_view name, const StringMap& body) {
                                .url = url_ / "sandbox" / name,
                                .headers = {{"Content-Type", "application/json"}},
                                .body = Json(body).Dump()})));
+}
+
+std::string ActionsOfExampleRole() {
+  const Json role = Must(Json::Parse(Must(ReadFile("examples/azure-role.json"))));
+  std::vector<std::string> actions;
+  for (const Json& action : role["Actions"].Items()) actions.push_back(action.Text());
+  return Join(actions, ",");
 }
 
 Json PublicIpBody(const StringMap& tags) {

@@ -21,6 +21,7 @@ class Administrator {
                       http::Headers headers = {});
   // These end the test unless the cloud accepts, and see the operation through.
   Json Get(std::string_view path);
+  std::vector<Json> List(std::string_view path);
   Json Put(std::string_view path, const Json& body);
   void Delete(std::string_view path);
 
@@ -34,6 +35,9 @@ class Administrator {
   Front& front_;
   http::Url url_;
 };
+
+// Those of examples/azure-role.json, as the setting "actions" takes them.
+std::string ActionsOfExampleRole();
 
 // A Standard public IP in the seeded region.
 Json PublicIpBody(const StringMap& tags = {});
