@@ -43,6 +43,9 @@ struct Backend {
   // "there is none" by being null, or by being null or left out. No reader can tell that from damage.
   std::vector<std::string> nullable_fields;
   std::vector<std::string> optional_fields;
+  // The part of a write's body that the provider decides. Where a write replaces a whole document, the rest is an
+  // echo of what was read, damage included.
+  std::function<Json(const Json&)> essence = [](const Json& body) { return body; };
 
   // Of a simulated cloud: for faults, and for an administrator's requests.
   sandbox::Front* front = nullptr;

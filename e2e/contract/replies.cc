@@ -24,23 +24,20 @@ using Tape = std::vector<Exchange>;
 // A sign-in may carry a nonce, and changes nothing.
 bool IsWrite(const http::Request& request) { return request.method != "GET" && request.service != "identity"; }
 
-std::string KeyOf(const http::Request& request) {
-  const std::string key = request.method + " " + request.url.ToString();
-  return IsWrite(request) ? fmt::format("{} {} {}", key, request.headers.Get("If-Match"), request.body) : key;
+std::string KeyOf(const http::Request& request, const Backend& backend) {
+  std::string key = request.method + " " + request.url.ToString();
+  if (!IsWrite(request)) return key;
+  const std::string body = request.body.empty() ? "" : backend.essence(Must(Json::Parse(request.body))).Dump();
+  return fmt::format("{} {} {}", key, request.headers.Get("If-Match"), body);
 }
 
 // What a provider concluded, by question. A question that ended in an error, or in waiting, has no answer.
 using Answers = StringMap;
 using Trial = std::function<Answers(cloud::Provider&, const cloud::Site&, Clock&)>;
 
-std::string Describe(const cloud::Write& write) {
-  return fmt::format("{} {} {} {}", write.method, Join(write.path, "/"), write.precondition, write.body.Dump());
-}
-
-void Note(Answers& answers, const std::string& question, const Result<cloud::Next>& next) {
-  if (!next || std::holds_alternative<cloud::Waiting>(*next)) return;
-  const auto* step = std::get_if<cloud::Step>(&*next);
-  answers[question] = step ? Describe(step->write()) : "settled";
+std::string Describe(const cloud::Write& write, const Backend& backend) {
+  return fmt::format("{} {} {} {}", write.method, Join(write.path, "/"), write.precondition,
+                     backend.essence(write.body).Dump());
 }
 
 enum class Harm { kMissing, kNull, kOtherType };
@@ -79,7 +76,7 @@ class Examiner {
     desired_ = desired;
     Examine([&](cloud::Provider&, const cloud::Site& site, Clock&) {
       const Result<cloud::Step> step = site.Create(us_.PermitFor(kind_, "damaged"), desired_);
-      return step ? Answers{{"create", Describe(step->write())}} : Answers();
+      return step ? Answers{{"create", Describe(step->write(), backend_)}} : Answers();
     });
     id_ = us_.Create("damaged", desired);
     Change(desired);
@@ -94,6 +91,12 @@ class Examiner {
   void Delete() { us_.Delete(kind_, *id_); }
 
  private:
+  void Note(Answers& answers, const std::string& question, const Result<cloud::Next>& next) const {
+    if (!next || std::holds_alternative<cloud::Waiting>(*next)) return;
+    const auto* step = std::get_if<cloud::Step>(&*next);
+    answers[question] = step ? Describe(step->write(), backend_) : "settled";
+  }
+
   void Judge(Answers& answers, const std::string& source, const cloud::Site& site, const Resource* resource) const {
     const std::optional<Owned> owned = resource ? us_.owner().Prove(*resource) : std::nullopt;
     // To the planner, either of the other two is a reason to create.
@@ -157,7 +160,8 @@ class Examiner {
       return std::make_shared<http::FunctionTransport>(
           [&, real = Must(backend_.transports(options))](const http::Request& request) {
             wrote_ |= IsWrite(request);
-            return tape.emplace_back(Exchange{KeyOf(request), IsWrite(request), Must(real->Send(request))}).response;
+            return tape.emplace_back(Exchange{KeyOf(request, backend_), IsWrite(request), Must(real->Send(request))})
+                .response;
           });
     });
   }
@@ -168,7 +172,7 @@ class Examiner {
     std::vector<bool> played(tape.size());
     const auto play = [&](const http::Request& request) -> Result<http::Response> {
       wrote_ |= IsWrite(request);
-      const std::string key = KeyOf(request);
+      const std::string key = KeyOf(request, backend_);
       for (size_t i = 0; i < tape.size(); ++i) {
         if (played[i] || tape[i].request != key) continue;
         played[i] = true;
