@@ -29,3 +29,5 @@ set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
 add_test(NAME scenarios_openstack_simulated COMMAND scenarios_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(scenarios_openstack_simulated
   PROPERTIES DISABLED TRUE LABELS e2e TIMEOUT 1500 ENVIRONMENT CLAIMANT_SIMULATE_OPENSTACK=1)
+
+claimant_scenarios(azure SOURCES azure.cc USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)

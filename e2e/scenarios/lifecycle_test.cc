@@ -91,9 +91,10 @@ TEST_F(Life, WhatIsDeletedFromOutsideIsMadeAgainWithAWarning) {
   const Object spare = AddressClaim("spare"), web = BalancerClaim("web");
   StartWithAccount();
   cluster.Apply(spare.With("{}"));
-  const Json lost_address = cluster.Await(spare, "Ready")["id"];
+  // Not the ID, which on Azure is made of the name and so comes back.
+  const Json lost_address = cluster.Await(spare, "Ready")["address"];
   cloud.DeleteAddress(cloud.Addresses().at(0));
-  EVENTUALLY(cluster.Status(spare)["id"], AllOf(Not(lost_address), Not(Json())));
+  EVENTUALLY(cluster.Status(spare)["address"], AllOf(Not(lost_address), Not(Json())));
   const std::string new_address = cluster.Await(spare, "Ready")["address"].Text();
   EXPECT_THAT(cloud.Addresses(), ElementsAre(Field(&Address::address, new_address)));
   EVENTUALLY(cluster.Events(spare), Contains(StartsWith("Warning")));
