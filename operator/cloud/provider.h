@@ -13,6 +13,7 @@
 #include "operator/http/transport.h"
 #include "operator/model/capabilities.h"
 #include "operator/model/desired.h"
+#include "operator/model/machine.h"
 
 namespace claimant::cloud {
 
@@ -38,6 +39,31 @@ class Site {
   virtual Result<Next> Remark(const Owned& resource, const Mark& mark) const = 0;
   // The next thing to do until it is gone. Never Settled.
   virtual Result<Next> Delete(const Owned& resource) const = 0;
+
+  // The next thing to do until a floating IP, which may be borrowed, has this `attached_to`; empty detaches.
+  virtual Result<Next> Attach(const Usable& /*ip*/, const std::string& /*attached_to*/) const {
+    return Invalid("TRANSITIONAL");
+  }
+  // The next thing to do until the resource, which has just been read, carries the permit's mark. It keeps its
+  // address and its user's tags, and loses whatever another controller would still know it by. The write that sets
+  // the mark comes last, or else Converge finishes the rest. Not called to adopt a route that gets a record; a route
+  // without one may be deleted or replaced. Never Settled.
+  virtual Result<Next> Acquire(const Acquisition& /*resource*/) const { return Invalid("TRANSITIONAL"); }
+
+  // A node's machine, by its provider ID if it has one of this cloud, else by address within the account's network.
+  // kNotFound if it is not there, kAmbiguous if two fit. Takes no longer for more machines.
+  virtual Result<Machine> Locate(const NodeHints& /*node*/) const { return Invalid("TRANSITIONAL"); }
+  // The machines in the account's network that have all these tags or labels. With none, all of them.
+  virtual Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const { return Invalid("TRANSITIONAL"); }
+  // For an audit: for each router, network or route table of the project, the account's block fields that select it.
+  virtual std::vector<StringMap> RouteParents() const { return {}; }
+};
+
+// One of the cloud's own limits.
+struct Quota {
+  std::string name;  // "floating IPs", "routes of router R"
+  int64_t used = 0;
+  int64_t limit = 0;
 };
 
 // One account's connection. Called from several workers at once, and holds no lock while a request is under way.
@@ -49,10 +75,14 @@ class Provider {
   virtual Result<std::shared_ptr<const Site>> Survey() = 0;
 
   // Every resource of a kind in the scope, whoever owns it, in requests that grow with pages and not with
-  // resources. One failed page or unreadable item fails it all. Only those of `owner` need their `detail`.
+  // resources. One failed page or unreadable item fails it all. Only floating IPs, and those of `owner`, need their
+  // `detail`.
   virtual Result<std::vector<Resource>> List(Kind kind, const Owner& owner) = 0;
   // Nothing only if the cloud itself says that there is no such resource.
   virtual Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) = 0;
+
+  // For an audit: those that bound the three kinds, as far as the cloud tells them.
+  virtual Result<std::vector<Quota>> Quotas() { return Invalid("TRANSITIONAL"); }
 
   virtual Outcome Apply(const Step& step) = 0;
   // How a pending step stands now. A poll that itself fails is kUnknown or still kPending, never kRejected.

@@ -34,7 +34,9 @@ class Step {
  public:
   Step(const Permit& /*proof*/, Kind kind, Write write) : kind_(kind), write_(std::move(write)) {}
   // On the resource itself, a part of it, or the entry that it records in a shared parent.
-  Step(const Owned& proof, Write write) : kind_(proof->kind()), target_(proof->id), write_(std::move(write)) {}
+  Step(const Usable& proof, Write write) : kind_(proof->kind()), target_(proof->id), write_(std::move(write)) {}
+
+  Step(const Acquisition& proof, Write write) : kind_(proof->kind()), target_(proof->id), write_(std::move(write)) {}
 
   Kind kind() const { return kind_; }
   // Nothing for a create.

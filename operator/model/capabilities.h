@@ -17,10 +17,12 @@ enum class Feature {
 
   kIpv6FloatingIps,
   kChosenAddress,  // A claim may ask for a particular floating IP.
+  kPortTargets,    // A claim may name a machine's attachment point itself.
 
   kIpv6Routes,
   kNestedRoutes,    // One destination may lie inside another.
   kRetainedRoutes,  // A route's mark has room to say that it is retained.
+  kRouteRecords,    // A route's mark is on a record of its own (cloud/route_record.h).
 
   kBalancerFloatingIps,  // A balancer's public address is a floating IP, not one of its own.
   kSeveralFloatingIps,   // More than one for a balancer.
@@ -29,6 +31,11 @@ enum class Feature {
   kProxyProtocol,
   kHttpHealthCheck,
   kHealthCheckPort,  // Other than the listener's target port.
+  kIpv6Balancers,
+  kDualStackBalancers,
+  kSourceRanges,
+  kSecurityGroups,
+  kClientAffinity,
 };
 
 inline Feature FeatureOf(Kind kind) { return static_cast<Feature>(kind); }

@@ -51,6 +51,9 @@ struct DesiredFloatingIp {
 struct DesiredRoute {
   Cidr destination;
   IpAddress next_hop;
+  // Machine::attachment_point of the next hop, if it is a node. The machine must then be let to pass the
+  // destination's traffic: by an address pair that the route's record covers, or else by telling the user.
+  std::string machine;
 
   bool operator==(const DesiredRoute&) const = default;
 };
@@ -59,6 +62,14 @@ struct DesiredLoadBalancer {
   bool internal = false;
   std::vector<Listener> listeners;
   std::vector<IpAddress> members;  // Sorted.
+  // The families that clients may use. Not empty.
+  std::vector<IpFamily> families{IpFamily::kIPv4};
+  // Sorted; none means anyone. Where they cannot be enforced, that is an error.
+  std::vector<Cidr> source_ranges;
+  // Whether to open the members' firewall for exactly this traffic. Nothing leaves it to the credentials file.
+  std::optional<bool> manage_security_group;
+  // Whether a client's connections all go to one member.
+  bool client_affinity = false;
   // Our floating IPs that should serve it. Where the address is attached to the balancer, that is a step of the
   // address and these go unused; where the balancer refers to the address, it is a step of the balancer.
   std::vector<ResourceId> floating_ips;

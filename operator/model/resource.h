@@ -48,14 +48,33 @@ struct Route {
   bool operator==(const Route&) const = default;
 };
 
+// The cloud's view of a balancer's members, each counted once for each listener that checks it.
+struct MemberHealth {
+  int healthy = 0;
+  int unhealthy = 0;
+
+  bool operator==(const MemberHealth&) const = default;
+};
+
 struct LoadBalancer {
   // Public addresses that come with the balancer itself, as on Hetzner Cloud.
   std::vector<IpAddress> own_addresses;
   std::optional<IpAddress> internal_address;
   // What a floating IP's `attached_to` is once it serves this balancer. Empty until there is one.
   std::string attachment_point;
+  // Nothing if no member is checked, or the cloud does not tell.
+  std::optional<MemberHealth> health;
 
   bool operator==(const LoadBalancer&) const = default;
+};
+
+// Whose an unmarked resource seems to be, by the names and tags that other controllers give. Only ever reported.
+struct Convention {
+  std::string controller;  // "openstack-cloud-controller-manager"
+  std::string cluster;     // Its name for the cluster, where it records one.
+  std::string object;      // "Service default/web"
+
+  bool operator==(const Convention&) const = default;
 };
 
 struct Resource {
@@ -65,6 +84,7 @@ struct Resource {
   // As the item itself states it, in the terms of Scope::project.
   std::string project;
   std::optional<Mark> mark;
+  std::optional<Convention> convention;
   WallTime created{};
   // What the cloud takes as a precondition, if anything.
   std::string revision;

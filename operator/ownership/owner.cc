@@ -7,26 +7,14 @@
 namespace claimant {
 namespace {
 
-// Everything here is a stored format: see docs/ownership.md.
 constexpr char kVersion = '1';
-constexpr const char* kClaim = "claim";
-constexpr const char* kNamespace = "ns";
-constexpr const char* kOrigin = "origin";
-constexpr const char* kRetained = "retained";
-
-constexpr size_t kMaxAttributeLength = 63;  // A Hetzner label value.
 constexpr size_t kShortHashLength = 8;
-
-IdentityParts PartsOf(const Mark& mark) { return IdentityParts::Parse(mark.identity).value_or(IdentityParts()); }
 
 }  // namespace
 
-bool Owned::retained() const { return Lookup(mark().attributes, kRetained) == "true"; }
-
 Mark Owned::MarkRetained(bool retained) const {
   Mark changed = mark();
-  changed.attributes.erase(kRetained);
-  if (retained) changed.attributes[kRetained] = "true";
+  SetRetained(changed, retained);
   return changed;
 }
 
@@ -49,42 +37,41 @@ std::optional<Owned> Owner::Prove(const Resource& resource) const {
   return Owned(resource);
 }
 
-Permit Owner::PermitFor(const ClaimName& claim, bool retained) const {
-  const IdentityParts identity{kVersion, prefix_, cluster_.base32(), ClaimKeyOf(claim)};
-  Mark mark{.identity = identity.ToString(), .attributes = {{kOrigin, "created"}}};
-  if (retained) mark.attributes[kRetained] = "true";
-  if (!claim.ns.empty()) mark.attributes[kNamespace] = NamespaceHashOf(claim.ns);
+Permit Owner::PermitFor(const ClaimName& claim, bool retained, Origin origin) const {
+  Mark mark{.identity = IdentityParts{kVersion, prefix_, cluster_.base32(), ClaimKeyOf(claim)}.ToString()};
+  SetClaim(mark, claim);
+  SetOrigin(mark, origin);
+  SetRetained(mark, retained);
 
-  // A label value cannot hold a slash, and a namespace cannot hold a dot.
-  const std::string readable = claim.ns.empty() ? claim.name : claim.ns + "." + claim.name;
-  if (readable.size() <= kMaxAttributeLength) mark.attributes[kClaim] = readable;
-
-  std::string stem = prefix_ + "-" + readable;
+  std::string stem = fmt::format("{}-{}{}{}", prefix_, claim.ns, claim.ns.empty() ? "" : "-", claim.name);
   std::ranges::replace(stem, '.', '-');
   return {std::move(mark), std::move(stem)};
 }
 
-std::string ClaimKeyOf(const ClaimName& claim) {
-  return ShortHash(fmt::format("{}/{}/{}", NamesOf(claim.kind).claim, claim.ns, claim.name),
-                   IdentityParts::kClaimKeyLength);
+std::optional<Usable> Owner::Borrow(const Resource& resource) const {
+  if (resource.mark || resource.project != project_ || resource.kind() != Kind::kFloatingIp) return std::nullopt;
+  return Usable(resource);
 }
 
-std::string ClaimKeyOf(const Mark& mark) { return PartsOf(mark).claim_key; }
-
-std::string NamespaceHashOf(std::string_view ns) { return ShortHash(ns, kShortHashLength); }
-
-std::string NamespaceHashOf(const Mark& mark) { return Lookup(mark.attributes, kNamespace); }
-
-std::string ReadableClaimOf(const Mark& mark) {
-  std::string readable = Printable(Lookup(mark.attributes, kClaim), kMaxAttributeLength);
-  const size_t dot = readable.find('.');
-  if (mark.attributes.contains(kNamespace) && dot != std::string::npos) readable[dot] = '/';
-  return readable;
+std::optional<Acquisition> Owner::Adopt(const Resource& resource, const ClaimName& claim, bool retained) const {
+  if (resource.mark || resource.project != project_) return std::nullopt;
+  return Acquisition(resource, PermitFor(claim, retained, Origin::kAdopted));
 }
 
-std::string DescribeOwnerOf(const Mark& mark) {
-  const IdentityParts parts = PartsOf(mark);
-  return fmt::format("cluster {} (prefix \"{}\")", ClusterId::Of(parts).ToString(), parts.prefix);
+std::optional<Acquisition> Owner::TakeOver(const Resource& resource, const ClusterId& from,
+                                           const ClaimName& claim) const {
+  const auto parts = resource.mark ? IdentityParts::Parse(resource.mark->identity) : std::nullopt;
+  if (!parts || resource.project != project_ || parts->version != kVersion || parts->cluster != from.base32() ||
+      from == cluster_) {
+    return std::nullopt;
+  }
+  Permit permit = PermitFor(claim, false);
+  Mark& mark = permit.mark_;
+  mark.attributes = resource.mark->attributes;
+  SetClaim(mark, claim);
+  if (OriginOf(mark) != Origin::kAdopted) SetOrigin(mark, Origin::kTakenOver);
+  AddFormerOwner(mark, from);
+  return Acquisition(resource, std::move(permit));
 }
 
 }  // namespace claimant

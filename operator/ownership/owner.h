@@ -1,30 +1,42 @@
-// Who owns what. Every write to a cloud is built from one of the two proofs here, and only an Owner can make them.
+// Who owns what. Every write to a cloud is built from one of the proofs here, and only an Owner can make them.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "operator/model/resource.h"
+#include "operator/ownership/attributes.h"
 #include "operator/ownership/cluster_id.h"
 
 namespace claimant {
 
-// Proof that a resource carries our mark. It refers to the resource, which must outlive it.
-class Owned {
+// Proof that a floating IP may be attached and detached: it is ours, or borrowed. Like every proof, it refers to the
+// resource, which must outlive it.
+class Usable {
  public:
   const Resource& operator*() const { return *resource_; }
   const Resource* operator->() const { return resource_; }
 
-  const Mark& mark() const { return *resource_->mark; }
+ protected:
+  explicit Usable(const Resource& resource) : resource_(&resource) {}
+
+ private:
+  friend class Owner;
+  const Resource* resource_;
+};
+
+// Proof that a resource carries our mark.
+class Owned : public Usable {
+ public:
+  const Mark& mark() const { return *(*this)->mark; }
   // Whether it is meant to outlive its claim.
-  bool retained() const;
+  bool retained() const { return IsRetained(mark()); }
   // Its mark with only that changed.
   Mark MarkRetained(bool retained) const;
 
  private:
   friend class Owner;
-  explicit Owned(const Resource& resource) : resource_(&resource) {}
-  const Resource* resource_;
+  using Usable::Usable;
 };
 
 // Proof for a create: the mark that the request must carry, and a name to go with it.
@@ -39,6 +51,22 @@ class Permit {
   Permit(Mark mark, std::string stem) : mark_(std::move(mark)), stem_(std::move(stem)) {}
   Mark mark_;
   std::string stem_;
+};
+
+// Proof that a resource may be made ours, with the mark and name that it is to get.
+class Acquisition {
+ public:
+  const Resource& operator*() const { return *resource_; }
+  const Resource* operator->() const { return resource_; }
+  const Permit& permit() const { return permit_; }
+  // Made outside Claimant, rather than taken over from another cluster.
+  bool adopting() const { return !resource_->mark; }
+
+ private:
+  friend class Owner;
+  Acquisition(const Resource& resource, Permit permit) : resource_(&resource), permit_(std::move(permit)) {}
+  const Resource* resource_;
+  Permit permit_;
 };
 
 // How a resource stands to an owner.
@@ -59,7 +87,13 @@ class Owner {
   Standing StandingOf(const Resource& resource) const;
   std::optional<Owned> Prove(const Resource& resource) const;
   std::optional<Owned> Prove(Resource&&) const = delete;
-  Permit PermitFor(const ClaimName& claim, bool retained) const;
+  Permit PermitFor(const ClaimName& claim, bool retained, Origin origin = Origin::kCreated) const;
+
+  // Both only for what is in our project and carries no mark.
+  std::optional<Usable> Borrow(const Resource& resource) const;
+  std::optional<Acquisition> Adopt(const Resource& resource, const ClaimName& claim, bool retained) const;
+  // Only for what cluster `from` owns in our project, under a mark that this release can read.
+  std::optional<Acquisition> TakeOver(const Resource& resource, const ClusterId& from, const ClaimName& claim) const;
 
   const std::string& prefix() const { return prefix_; }
   const ClusterId& cluster() const { return cluster_; }
@@ -70,19 +104,5 @@ class Owner {
   ClusterId cluster_;
   std::string project_;
 };
-
-// The part of an identity that stands for the claim.
-std::string ClaimKeyOf(const ClaimName& claim);
-std::string ClaimKeyOf(const Mark& mark);
-
-// What marks carry of a namespace, so that its resources can be counted without their claims.
-std::string NamespaceHashOf(std::string_view ns);
-std::string NamespaceHashOf(const Mark& mark);
-
-// "default/kube-api", if the mark had room for it.
-std::string ReadableClaimOf(const Mark& mark);
-
-// `cluster 0b1f... (prefix "prod")`, for messages.
-std::string DescribeOwnerOf(const Mark& mark);
 
 }  // namespace claimant

@@ -69,6 +69,32 @@ TEST(Owner, OwnershipIsEqualityOfIdentityInOurProject) {
   static_assert(!std::is_constructible_v<Owned, const Resource&>);
 }
 
+TEST(Owner, BorrowsAndAdoptsOnlyWhatIsUnmarkedInOurProject) {
+  const Owner owner = OwnerOf("prod");
+  const Resource plain = Marked("made by hand");
+  EXPECT_TRUE(owner.Borrow(plain));
+  EXPECT_EQ(OriginOf(owner.Adopt(plain, kClaim, true).value().permit().mark()), Origin::kAdopted);
+  for (const Resource& other : {Marked(MarkOf(OwnerOf("blue", kOtherCluster))), Marked("", "other project")}) {
+    EXPECT_FALSE(owner.Borrow(other));
+    EXPECT_FALSE(owner.Adopt(other, kClaim, true));
+  }
+}
+
+// Pinned, like the rest of the format.
+TEST(Mark, AHandoverNamesTheFormerOwnerAndKeepsTheRest) {
+  const Owner green = OwnerOf("prod");
+  const Owner blue = OwnerOf("blue", kOtherCluster);
+  const Resource resource = Marked(MarkOf(blue) + " later=1");
+  EXPECT_FALSE(green.TakeOver(resource, green.cluster(), kClaim));
+
+  const Mark mark = green.TakeOver(resource, blue.cluster(), kClaim).value().permit().mark();
+  EXPECT_EQ(mark.identity, green.PermitFor(kClaim, false).mark().identity);
+  EXPECT_THAT(mark.ToText(), testing::HasSubstr(" claim=default.kube-api former=77777732 later=1 moves=1 ns="));
+  EXPECT_THAT(mark.ToText(), testing::EndsWith(" origin=taken-over"));
+  EXPECT_TRUE(WasOwnedBy(mark, blue.cluster()));
+  EXPECT_FALSE(WasOwnedBy(mark, green.cluster()));
+}
+
 TEST(Owner, NamesThatJoinAlikeHaveDifferentKeys) {
   EXPECT_NE(ClaimKeyOf({Kind::kFloatingIp, "a-b", "c"}), ClaimKeyOf({Kind::kFloatingIp, "a", "b-c"}));
 }

@@ -1,0 +1,96 @@
+#include "operator/ownership/attributes.h"
+
+#include <algorithm>
+
+#include "operator/base/digest.h"
+
+namespace claimant {
+namespace {
+
+constexpr const char* kClaim = "claim";
+constexpr const char* kFormer = "former";
+constexpr const char* kHandovers = "moves";
+constexpr const char* kNamespace = "ns";
+constexpr const char* kOrigin = "origin";
+constexpr const char* kRetained = "retained";
+// In the order of Origin.
+constexpr std::array<std::string_view, 3> kOrigins{"created", "adopted", "taken-over"};
+
+constexpr size_t kMaxValueLength = 63;  // A Hetzner label's.
+constexpr size_t kShortLength = 8;
+// With these the longest mark still fits a Neutron description.
+constexpr size_t kMaxFormerOwners = 4;
+constexpr int64_t kMaxHandovers = 999'999;
+
+IdentityParts PartsOf(const Mark& mark) { return IdentityParts::Parse(mark.identity).value_or(IdentityParts()); }
+
+std::vector<std::string> FormerOwnersOf(const Mark& mark) { return Split(Lookup(mark.attributes, kFormer), '.'); }
+
+std::string Shortened(const ClusterId& cluster) { return cluster.base32().substr(0, kShortLength); }
+
+}  // namespace
+
+std::string ClaimKeyOf(const ClaimName& claim) {
+  return ShortHash(fmt::format("{}/{}/{}", NamesOf(claim.kind).claim, claim.ns, claim.name),
+                   IdentityParts::kClaimKeyLength);
+}
+
+std::string ClaimKeyOf(const Mark& mark) { return PartsOf(mark).claim_key; }
+
+ClusterId ClusterOf(const Mark& mark) { return ClusterId::Of(PartsOf(mark)); }
+
+std::string DescribeOwnerOf(const Mark& mark) {
+  return fmt::format("cluster {} (prefix \"{}\")", ClusterOf(mark).ToString(), PartsOf(mark).prefix);
+}
+
+std::string NamespaceHashOf(std::string_view ns) { return ShortHash(ns, kShortLength); }
+
+std::string NamespaceHashOf(const Mark& mark) { return Lookup(mark.attributes, kNamespace); }
+
+std::string ReadableClaimOf(const Mark& mark) {
+  std::string readable = Printable(Lookup(mark.attributes, kClaim), kMaxValueLength);
+  const size_t dot = readable.find('.');
+  if (mark.attributes.contains(kNamespace) && dot != std::string::npos) readable[dot] = '/';
+  return readable;
+}
+
+void SetClaim(Mark& mark, const ClaimName& claim) {
+  if (!claim.ns.empty()) mark.attributes[kNamespace] = NamespaceHashOf(claim.ns);
+  // A label value cannot hold a slash, and a namespace cannot hold a dot.
+  const std::string readable = claim.ns.empty() ? claim.name : claim.ns + "." + claim.name;
+  mark.attributes.erase(kClaim);
+  if (readable.size() <= kMaxValueLength) mark.attributes[kClaim] = readable;
+}
+
+bool IsRetained(const Mark& mark) { return Lookup(mark.attributes, kRetained) == "true"; }
+
+void SetRetained(Mark& mark, bool retained) {
+  mark.attributes.erase(kRetained);
+  if (retained) mark.attributes[kRetained] = "true";
+}
+
+Origin OriginOf(const Mark& mark) {
+  const auto* found = std::ranges::find(kOrigins, Lookup(mark.attributes, kOrigin));
+  return found == kOrigins.end() ? Origin::kCreated : static_cast<Origin>(found - kOrigins.begin());
+}
+
+void SetOrigin(Mark& mark, Origin origin) { mark.attributes[kOrigin] = kOrigins[static_cast<size_t>(origin)]; }
+
+bool WasOwnedBy(const Mark& mark, const ClusterId& cluster) {
+  return std::ranges::count(FormerOwnersOf(mark), Shortened(cluster)) > 0;
+}
+
+int64_t HandoversOf(const Mark& mark) {
+  return std::clamp<int64_t>(ParseInt(Lookup(mark.attributes, kHandovers)).value_or(0), 0, kMaxHandovers);
+}
+
+void AddFormerOwner(Mark& mark, const ClusterId& cluster) {
+  std::vector<std::string> former = FormerOwnersOf(mark);
+  std::erase(former, Shortened(cluster));
+  former.insert(former.begin(), Shortened(cluster));
+  former.resize(std::min(former.size(), kMaxFormerOwners));
+  mark.attributes[kFormer] = Join(former, ".");
+  mark.attributes[kHandovers] = std::to_string((HandoversOf(mark) + 1) % kMaxHandovers);
+}
+
+}  // namespace claimant
