@@ -14,17 +14,28 @@ struct Certificate {
   WallTime expires;
 };
 
+Result<Certificate> Inspect(http::KeyPair pair) {
+  const WallTime expires = TRY(http::InspectCertificate(pair.certificate)).not_after;
+  return Certificate{std::move(pair), expires};
+}
+
 Result<Certificate> ReadCertificate(const std::string& directory) {
   http::KeyPair pair;
   pair.certificate = TRY(ReadFile(directory + "/tls.crt"));
   pair.key = TRY(ReadFile(directory + "/tls.key"));
-  const auto terms = http::InspectCertificate(pair.certificate);
-  if (!terms) return terms.error().In(Quote(directory + "/tls.crt"));
-  return Certificate{std::move(pair), terms->not_after};
+  Result<Certificate> certificate = Inspect(std::move(pair));
+  if (!certificate) return certificate.error().In(Quote(directory + "/tls.crt"));
+  return certificate;
 }
 
-Status Reload(const std::string& directory, http::Server& server, Certificate& served) {
-  Certificate found = TRY(ReadCertificate(directory));
+// Until an issuer has answered, the port is held with a certificate that nobody trusts.
+Result<Certificate> FirstCertificate(const WebhookOptions& options) {
+  return options.issuer ? Inspect(TRY(http::MakeAuthority())) : ReadCertificate(options.certificate_directory);
+}
+
+Status Reload(const WebhookOptions& options, http::Server& server, Certificate& served) {
+  Certificate found =
+      TRY(options.issuer ? Inspect(TRY(options.issuer())) : ReadCertificate(options.certificate_directory));
   if (found.pair == served.pair) return {};
   TRY(server.SetCertificate(found.pair));
   served = std::move(found);
@@ -33,24 +44,25 @@ Status Reload(const std::string& directory, http::Server& server, Certificate& s
 }
 
 void KeepReloading(const std::stop_token& stop, const WebhookOptions& options, http::Server& server, Certificate served,
-                   Observer& observer) {
+                   std::atomic<bool>& ready, Observer& observer) {
   std::string last_problem;
-  while (Pause(options.reload_period, stop)) {
-    const Status reloaded = Reload(options.certificate_directory, server, served);
+  for (Duration pause = ready ? options.reload_period : 0s; Pause(pause, stop); pause = options.reload_period) {
+    const Status reloaded = Reload(options, server, served);
+    if (reloaded) ready = true;
     const std::string problem = reloaded ? "" : reloaded.error().message;
     if (!reloaded && problem != last_problem) {
-      log::Warn("keeping the last good webhook certificate",
-                {{"directory", options.certificate_directory}, {"error", problem}});
+      log::Warn(ready ? "keeping the last good webhook certificate" : "the webhook has no certificate yet",
+                {{"from", options.issuer ? "the operator" : options.certificate_directory}, {"error", problem}});
     }
     last_problem = problem;
-    observer.ServingCertificate(served.expires, problem.empty());
+    if (ready) observer.ServingCertificate(served.expires, problem.empty());
   }
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Webhook>> Webhook::Start(const WebhookOptions& options, Judge judge, Observer& observer) {
-  const Result<Certificate> certificate = ReadCertificate(options.certificate_directory);
+  const Result<Certificate> certificate = FirstCertificate(options);
   if (!certificate) return certificate.error().In("webhook certificate");
   auto server = http::Server::Start(
       {.bind_address = options.bind_address,
@@ -59,12 +71,13 @@ Result<std::unique_ptr<Webhook>> Webhook::Start(const WebhookOptions& options, J
        .max_body_bytes = kMaxReviewBytes},
       [judge = std::move(judge), &observer](const http::Request& request) { return Review(request, judge, observer); });
   if (!server) return server.error().In("webhook");
-  observer.ServingCertificate(certificate->expires, true);
+  if (!options.issuer) observer.ServingCertificate(certificate->expires, true);
 
   auto webhook = std::make_unique<Webhook>();
+  webhook->ready_ = !options.issuer;
   webhook->server_ = *std::move(server);
-  webhook->reloader_ =
-      std::jthread(KeepReloading, options, std::ref(*webhook->server_), *certificate, std::ref(observer));
+  webhook->reloader_ = std::jthread(KeepReloading, options, std::ref(*webhook->server_), *certificate,
+                                    std::ref(webhook->ready_), std::ref(observer));
   return webhook;
 }
 
