@@ -12,3 +12,8 @@ claimant_test_library(http_testing SOURCES testing.cc USES claimant_http)
 claimant_test(http
   SOURCES client_test.cc proxy_test.cc server_test.cc
   USES claimant_http_client claimant_http_server claimant_http_testing)
+
+# Asio uses fences, of which GCC warns when it builds for ThreadSanitizer.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  set_source_files_properties(client.cc server.cc PROPERTIES COMPILE_OPTIONS -Wno-tsan)
+endif()
