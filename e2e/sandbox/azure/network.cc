@@ -287,6 +287,25 @@ void AdmitRules(Json& balancer) {
   }
 }
 
+// A rule does not translate between IPv4 and IPv6.
+void RequireOneFamily(const State& state, const Json& balancer, const Json& rule) {
+  const auto named = [&](std::string_view collection, std::string_view field) {
+    const std::vector<std::string> path = Split(IdOf(rule["properties"][field]), '/');
+    const Json* child = path.empty() ? nullptr : FindNamed(balancer[collection], path.back());
+    return child != nullptr ? (*child)["properties"] : Json();
+  };
+  const Json frontend = named("frontendIPConfigurations", "frontendIPConfiguration");
+  const Json* ip = state.Find(IdOf(frontend["publicIPAddress"]));
+  const Json& version =
+      ip != nullptr ? (*ip)["properties"]["publicIPAddressVersion"] : frontend["privateIPAddressVersion"];
+  const Json pool = named("backendAddressPools", "backendAddressPool");
+  for (const Json& entry : pool["loadBalancerBackendAddresses"].Items()) {
+    const bool v6 = entry["properties"]["ipAddress"].Text().find(':') != std::string::npos;
+    Require(v6 == (version.Text() == "IPv6"), "RuleMixesIPVersions",
+            fmt::format("The frontend and the pool of {} have different IP versions.", IdOf(rule)));
+  }
+}
+
 void AdmitLoadBalancer(const State& state, const Change& change) {
   RequireQuota(state, change, state.settings.load_balancers, "LoadBalancerCountLimitReached");
   AdmitSku(change);
@@ -299,6 +318,7 @@ void AdmitLoadBalancer(const State& state, const Change& change) {
   for (Json& pool : properties.At("backendAddressPools").Items()) AdmitPool(state, change, pool);
   for (Json& probe : properties.At("probes").Items()) AdmitProbe(probe);
   AdmitRules(properties);
+  for (const Json& rule : properties["loadBalancingRules"].Items()) RequireOneFamily(state, properties, rule);
   for (const Json& rule : properties["inboundNatRules"].Items()) {
     const Json& frontend = rule["properties"]["frontendIPConfiguration"];
     Require(std::ranges::any_of(properties["frontendIPConfigurations"].Items(),

@@ -226,6 +226,12 @@ TEST_F(Azure, ABalancerMovesToAnotherAddressWhichThenLetsTheFirstGo) {
   EXPECT_EQ(Run(std::get<Step>(Removal(Kind::kFloatingIp, first))).state, Outcome::State::kDone);
 }
 
+TEST_F(Azure, AnIpv6AddressInFrontOfIpv4MembersNeverSettles) {
+  const Desired desired = External(Make({.body = DesiredFloatingIp{IpFamily::kIPv6}}));
+  const ResourceId id = Run(Must(CreateStep(desired))).created.value();
+  EXPECT_THAT(Run(std::get<Step>(NextFor(id, desired))).error.value().message, HasSubstr("IP versions"));
+}
+
 TEST_F(Azure, NothingIsWrittenWhileAnotherToolsOperationRuns) {
   admin.Set({{"busy", "supersede"}, {"childIfMatch", "ignored"}});
   const ResourceId balancer = Make(Internal());
@@ -305,8 +311,16 @@ TEST_F(Azure, AFullTableIsAQuotaErrorUntilASlotIsFreed) {
 }
 
 TEST_F(Azure, ThrottlingHoldsTheAccountOffAndABusyResourceDoesNot) {
-  front->Inject({.method = "PUT", .reply = http::JsonResponse(429, Yaml("error: {code: RetryableError}"))});
-  EXPECT_EQ(Run(Must(CreateStep(Address()))).error.value().kind, ErrorKind::kConflict);
+  const Step create = Must(CreateStep(Address()));
+  const http::Response absent = admin.Send("GET", PathOf(create));
+  admin.Send("PUT", PathOf(create), PublicIpBody());
+  for (const char* busy : {"retryable", "conflict"}) {
+    admin.Set({{"busy", busy}, {"ifNoneMatch", "false"}});
+    front->Inject({.method = "GET", .reply = absent});
+    const Error refusal = Run(create).error.value();
+    EXPECT_EQ(refusal.kind, ErrorKind::kConflict);
+    EXPECT_GT(refusal.retry_after, 0s);
+  }
   EXPECT_EQ(held_off, 0s);
 
   admin.Set({{"readBurst", "1"}});
