@@ -10,6 +10,8 @@ namespace claimant::azure {
 namespace {
 
 constexpr std::string_view kMetadataService = "http://169.254.169.254";
+constexpr const char* kNoSecurityRules =
+    "is on Azure, where Claimant writes no security rules. Add them to the members' network security group.";
 
 struct KnownCloud {
   std::vector<std::string_view> names;
@@ -81,7 +83,11 @@ class Reader {
   }
 
   std::string SourceOf(std::string_view key) const { return fmt::format("{} in {}", key, credentials_.name); }
-  std::string Verbatim(std::string_view key) { return Fields(Value(key), faults_, SourceOf(key)).StringOr(); }
+  std::string Verbatim(std::string_view key) {
+    const Json& value = Value(key);
+    if (value.AsBool() || value.AsInt()) return value.Dump();
+    return Fields(value, faults_, SourceOf(key)).StringOr();
+  }
   Setting Key(std::string_view key) { return {SourceOf(key), std::string(Trim(Verbatim(key)))}; }
   Setting Block(std::string_view field) const {
     return {fmt::format("spec.azure.{}", field), std::string(Trim(Lookup(block_, field)))};
@@ -296,6 +302,13 @@ class Reader {
                   {Feature::kSeveralFloatingIps,
                    "is on Azure, where two addresses cannot lead to the same port of a member. Name one address, or "
                    "use two balancers."},
+                  {Feature::kPortTargets, "is on Azure, where an address serves a balancer. Remove this field."},
+                  {Feature::kRouteRecords, "is on Azure, where a route's name is its mark."},
+                  {Feature::kIpv6Balancers, "is on Azure, where Claimant balances only IPv4."},
+                  {Feature::kDualStackBalancers, "is on Azure, where Claimant balances only IPv4."},
+                  {Feature::kSourceRanges, kNoSecurityRules},
+                  {Feature::kSecurityGroups, kNoSecurityRules},
+                  {Feature::kClientAffinity, "is on Azure, where Claimant sets no affinity. Remove this field."},
                   {Feature::kSctp, "is on Azure, whose balancers carry only TCP and UDP."},
                   {Feature::kProxyProtocol,
                    "is on Azure, whose balancers keep the client's address and send no PROXY header. Remove this "
@@ -325,7 +338,9 @@ class Reader {
 
 Result<Config> ParseConfig(const cloud::Credentials& credentials, const StringMap& block,
                            const StringMap& environment) {
-  Result<Json> file = ParseYaml(credentials.content, YamlScalars::kAsText);
+  // Not all JSON is YAML: a surrogate pair is not.
+  Result<Json> file = Json::Parse(credentials.content);
+  if (!file) file = ParseYaml(credentials.content, YamlScalars::kAsText);
   if (!file) return file.error().In(credentials.name);
   if (!file->IsObject()) {
     return Invalid(fmt::format("{} must be an object with keys such as tenantId and subscriptionId, not {}.",

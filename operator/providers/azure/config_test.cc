@@ -50,6 +50,11 @@ somethingElse: {a: [1]}
   EXPECT_EQ(config.placement.group.Key().text(), "/subscriptions/s/resourcegroups/g");
 }
 
+TEST(AzureConfig, ReadsJsonThatIsNotYaml) {
+  const std::string text = R"({"note": "\ud83d\ude00", )" + Yaml(kMinimal).Dump().substr(1);
+  EXPECT_EQ(Must(ParseConfig({.name = "azure.json", .content = text}, {}, {})).login.tenant, "t");
+}
+
 TEST(AzureConfig, OneKeyInTwoSpellingsIsAmbiguous) {
   EXPECT_EQ(ErrorOf(Parse("{tenantID: other}")).kind, ErrorKind::kAmbiguous);
 }
