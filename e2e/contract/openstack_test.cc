@@ -229,6 +229,7 @@ TEST_P(OpenStack, AWriteToAFloatingIpThatHasChangedSinceItWasReadIsRefused) {
 
   const Owned owned = *us.owner().Prove(stale);
   for (const auto& next : {us.site().Converge(owned, WantAddress(bed.backend.attachment_points[0])),
+                           us.site().Attach(owned, bed.backend.attachment_points[0]),
                            us.site().Remark(owned, owned.MarkRetained(true)), us.site().Delete(owned)}) {
     EXPECT_EQ(us.Take(std::get<cloud::Step>(*next)).error.value().kind, ErrorKind::kConflict);
   }

@@ -41,7 +41,7 @@ Json ScopeOf(const CredentialsFile& file) {
 }
 
 Result<std::string> SecretOf(const CredentialsFile& file, std::string_view key) {
-  const std::string secret = file.Get(key);
+  std::string secret = file.Get(key);
   if (secret.empty()) return Invalid(fmt::format("{} is missing or empty.{}", file.Spell(key), file.secret_hint));
   if (std::ranges::any_of(secret, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; })) {
     return Invalid(file.Spell(key) + " contains a line break or another control character. Enter it again.");

@@ -56,7 +56,7 @@ TEST(CloudConf, ValuesAreQuotedAndEscapedAsInGcfg) {
 }
 
 TEST(CloudConf, AnyPasswordSurvivesQuoting) {
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): a failure must replay.
   for (int round = 0; round < 500; ++round) {
     std::string password;
     std::string written = "\"";
@@ -71,7 +71,7 @@ TEST(CloudConf, AnyPasswordSurvivesQuoting) {
 
 TEST(CloudConf, AnyTextGivesEntriesOrTheLineAtFault) {
   constexpr std::string_view kAlphabet = "[]\"\\=#; \t\n\nab-_\xC3";
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): a failure must replay.
   for (int round = 0; round < 5000; ++round) {
     std::string text = "[a]\n";
     for (size_t i = random() % 16; i > 0; --i) text += kAlphabet[random() % kAlphabet.size()];

@@ -183,7 +183,8 @@ Status ChooseRegion(Json& cloud, std::string wanted) {
   for (const Json& region : regions.Items()) {
     const std::string& name = region.IsObject() ? region["name"].Text() : region.Text();
     names.push_back(Quote(name));
-    if (name != wanted && !(wanted.empty() && regions.Items().size() == 1)) continue;
+    const bool meant = wanted.empty() ? regions.Items().size() == 1 : name == wanted;
+    if (!meant) continue;
     Overlay(region["values"], cloud);
     cloud.Set("region_name", name);
   }

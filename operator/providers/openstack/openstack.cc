@@ -20,6 +20,15 @@ Capabilities CapabilitiesOf(const Config& config) {
   capabilities.lacks[Feature::kIpv6FloatingIps] = "is on OpenStack, whose floating IPs are IPv4 only. Use IPv4.";
   capabilities.lacks[Feature::kSeveralFloatingIps] =
       "is on OpenStack, where a load balancer takes one floating IP. Name only one.";
+  const auto not_offered = [&](Feature feature, std::string_view what) {
+    capabilities.lacks[feature] =
+        fmt::format("is on OpenStack, where Claimant does not offer {}. Remove the field.", what);
+  };
+  not_offered(Feature::kIpv6Balancers, "IPv6 load balancers");
+  not_offered(Feature::kDualStackBalancers, "dual-stack load balancers");
+  not_offered(Feature::kSourceRanges, "source ranges");
+  not_offered(Feature::kSecurityGroups, "managed security groups");
+  not_offered(Feature::kClientAffinity, "client affinity");
   if (config.defaults.router.empty()) {
     capabilities.lacks[Feature::kRoutes] =
         "has no router. Set spec.openstack.router on the CloudAccount, or router-id in cloud.conf.";

@@ -11,7 +11,7 @@ using cloud::Next;
 using cloud::Step;
 using cloud::Write;
 
-Next StepOrSettled(const Owned& resource, std::optional<Write> write) {
+Next StepOrSettled(const Usable& resource, std::optional<Write> write) {
   if (!write) return cloud::Settled{};
   return Step(resource, *std::move(write));
 }
@@ -60,6 +60,10 @@ class Site final : public cloud::Site {
     }
     Write write = TRY(DeleteRoute(*resource));
     return Step(resource, std::move(write));
+  }
+
+  Result<Next> Attach(const Usable& ip, const std::string& attached_to) const override {
+    return StepOrSettled(ip, ChangeFloatingIp(*ip, {.attached_to = attached_to}));
   }
 
  private:
