@@ -5,10 +5,11 @@
 #include <thread>
 
 #include "cli/commands.h"
+#include "metrics/endpoints.h"
 #include "operator/base/log.h"
-#include "operator/http/server.h"
 #include "operator/providers/clouds.h"
 #include "operator/reconcile/runtime.h"
+#include "webhooks/webhook.h"
 
 namespace claimant::cli {
 namespace {
@@ -41,21 +42,41 @@ Result<reconcile::Runtime::Options> RuntimeOptions(const RunOptions& options, co
                                                             .retry_period = options.retry_period}};
 }
 
-// Null if the listener is turned off.
-Result<std::unique_ptr<http::Server>> Listen(std::string_view flag, const std::string& address, http::Handler handler) {
-  if (address == kOff) return nullptr;
-  auto server = http::Server::Start({.bind_address = address, .max_body_bytes = 0}, std::move(handler));
-  if (!server) return server.error().In(flag);
-  return server;
+struct Listeners {
+  // Null if turned off.
+  std::unique_ptr<http::Server> metrics;
+  std::unique_ptr<webhooks::Webhook> webhook;
+  std::unique_ptr<http::Server> probes;
+};
+
+template <typename T>
+Result<T> ForFlag(std::string_view flag, Result<T> result) {
+  if (!result) return result.error().In(flag);
+  return result;
 }
 
-http::Response Probe(const reconcile::Runtime& runtime, const http::Request& request) {
-  const auto answer = [](bool fine, const char* otherwise) {
-    return http::TextResponse(fine ? 200 : 503, fine ? "ok\n" : otherwise);
-  };
-  if (request.url.path == "/healthz") return answer(runtime.Healthy(), "the controller's thread is stuck\n");
-  if (request.url.path == "/readyz") return answer(runtime.Ready(), "the cluster has not been read yet\n");
-  return http::TextResponse(404, "try /healthz or /readyz\n");
+Status Require(bool fine, const char* otherwise) { return fine ? Status() : Unavailable(otherwise); }
+
+// The probes come last, so that a replica that is ready answers admission.
+Result<Listeners> Listen(const RunOptions& options, const reconcile::Runtime& runtime, metrics::Metrics& observer) {
+  Listeners listeners;
+  if (options.metrics_address != kOff) {
+    listeners.metrics =
+        TRY(ForFlag("--metrics-bind-address", metrics::ServeMetrics(options.metrics_address, observer)));
+  }
+  if (options.webhook_address != kOff) {
+    const auto judge = [&runtime](const Json& object, const Json& old) { return runtime.Admit(object, old); };
+    listeners.webhook =
+        TRY(ForFlag("the webhook (--webhook-bind-address=0 turns it off)",
+                    webhooks::Webhook::Start({options.webhook_address, options.webhook_cert_dir}, judge, observer)));
+  }
+  if (options.probe_address != kOff) {
+    const auto healthy = [&runtime] { return Require(runtime.Healthy(), "the controller's thread is stuck"); };
+    const auto ready = [&runtime] { return Require(runtime.Ready(), "the cluster has not been read yet"); };
+    listeners.probes =
+        TRY(ForFlag("--health-probe-bind-address", metrics::ServeProbes(options.probe_address, healthy, ready)));
+  }
+  return listeners;
 }
 
 // Requests a stop on SIGTERM or SIGINT. Make it before any other thread, so that they all block those signals.
@@ -92,10 +113,9 @@ Result<Exit> Run(const RunOptions& options) {
   const reconcile::Runtime::Options runtime_options = TRY(RuntimeOptions(options, config));
   const kube::Client client = TRY(kube::Client::Make(config));
 
-  reconcile::Observer observer;
+  metrics::Metrics observer{std::string(kVersion)};
   reconcile::Runtime runtime(client, runtime_options, Clouds(), observer);
-  const auto probes = TRY(Listen("--health-probe-bind-address", options.probe_address,
-                                 [&](const http::Request& request) { return Probe(runtime, request); }));
+  const Listeners listeners = TRY(Listen(options, runtime, observer));
 
   log::Info("started", {{"version", kVersion}, {"namespace", runtime_options.operator_namespace}});
   runtime.Run(signals.token());

@@ -30,13 +30,11 @@ class Metrics final : public reconcile::Observer, public webhooks::Observer {
   void DriftRepaired(const std::string& account, Kind kind) override;
   void CloudRequest(const std::string& account, const http::Request& request, int status, Duration latency) override;
   void Throttled(const std::string& account) override;
+  void WatchSynced(const std::string& resource) override;
+  void WatchFailed(const std::string& resource) override;
 
   void Reviewed(std::string_view kind, webhooks::Outcome outcome, std::chrono::microseconds took) override;
   void ServingCertificate(WallTime expires, bool current) override;
-
-  // For a watch's `synced` and `failed`. `resource` is its plural.
-  void WatchSynced(const std::string& resource);
-  void WatchFailed(const std::string& resource);
 
  private:
   struct State;

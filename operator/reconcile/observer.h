@@ -31,6 +31,10 @@ class Observer {
                             Duration /*latency*/) {}
   // The cloud made the account pause its requests.
   virtual void Throttled(const std::string& /*account*/) {}
+
+  // The cache of a Kubernetes resource, named by its plural, is up to date, or may no longer be.
+  virtual void WatchSynced(const std::string& /*resource*/) {}
+  virtual void WatchFailed(const std::string& /*resource*/) {}
 };
 
 }  // namespace claimant::reconcile

@@ -61,12 +61,14 @@ void Runtime::Run(std::stop_token stop) {
               inbox_.PostWhenRoom([this, &each, name] { controller_.Erase(each.kind, name.ns, name.name); });
             },
         .synced =
-            [this, first = true]() mutable {
+            [this, &each, first = true]() mutable {
+              services_->observer.WatchSynced(each.resource.plural);
               if (!std::exchange(first, false)) return;
               inbox_.Post([this] {
                 if (--unsynced_ == 0) Campaign();
               });
             },
+        .failed = [this, &each](const Error& /*error*/) { services_->observer.WatchFailed(each.resource.plural); },
     };
     watchers.emplace_back(client_, each.resource, std::move(sink), kube::WatchOptions{.selection = each.selection});
   }
