@@ -2,6 +2,9 @@ if(NOT BUILD_TESTING)
   return()
 endif()
 
+claimant_test(command_line SOURCES command_line_test.cc USES claimant_harness)
+add_dependencies(command_line_test claimant)
+
 claimant_test_library(scenario
   SOURCES cluster.cc replica.cc scenario.cc
   USES claimant_harness claimant_sandbox claimant_ownership
@@ -16,18 +19,15 @@ target_compile_options(claimant_stories PRIVATE -O0)
 # Makes the test scenarios_CLOUD. One of the sources defines MakeCloudUnderTest.
 function(claimant_scenarios cloud)
   claimant_test(scenarios_${cloud} LABEL e2e TIMEOUT 1500 ${ARGN} USES claimant_stories)
-  if(TARGET claimant)
-    add_dependencies(scenarios_${cloud}_test claimant)
-  else()
-    set_tests_properties(scenarios_${cloud} PROPERTIES DISABLED TRUE)
-  endif()
+  add_dependencies(scenarios_${cloud}_test claimant)
 endfunction()
 
 claimant_scenarios(openstack SOURCES openstack.cc openstack_proxy.cc USES claimant_http_client claimant_http_server)
+add_dependencies(scenarios_openstack_test claimant-sandbox)
 # The longest test starts first.
 set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
 add_test(NAME scenarios_openstack_simulated COMMAND scenarios_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(scenarios_openstack_simulated
-  PROPERTIES DISABLED TRUE LABELS e2e TIMEOUT 1500 ENVIRONMENT CLAIMANT_SIMULATE_OPENSTACK=1)
+  PROPERTIES LABELS e2e TIMEOUT 1500 ENVIRONMENT CLAIMANT_SIMULATE_OPENSTACK=1)
 
 claimant_scenarios(azure SOURCES azure.cc USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)

@@ -157,7 +157,7 @@ TEST_F(Accounts, AnOrphanIsReportedAndKeptAndItsClaimsSeriesVanish) {
   Replica& replica = StartWithAccount("limits: {floatingIPs: 1}");
   cluster.Apply(first.With("{}"));
   const Json status = cluster.Await(first, "Ready");
-  EVENTUALLY(replica.Metric("claimant_claim_ready", {{"name", "first"}}), 1);
+  EVENTUALLY(replica.Metric("claimant_claim_ready", {{"claim", "first"}}), 1);
   EXPECT_THAT(replica.Metrics(), HasSubstr(status["address"].Text()));
   EXPECT_GT(replica.Metric("claimant_cloud_requests_total", {{"account", "default"}}), 0);
   EXPECT_EQ(replica.Metric("claimant_build_info"), 1);
@@ -171,7 +171,7 @@ TEST_F(Accounts, AnOrphanIsReportedAndKeptAndItsClaimsSeriesVanish) {
   const Json orphans = EVENTUALLY(cluster.Status(kAccount)["orphans"], testing::Property(&Json::Items, SizeIs(1)));
   EXPECT_EQ(orphans[0]["id"], status["id"]);
   EXPECT_EQ(orphans[0]["claim"].Text(), "default/first");
-  EVENTUALLY(replica.Metric("claimant_orphans"), 1);
+  EVENTUALLY(replica.Metric("claimant_account_orphans"), 1);
   EXPECT_THAT(replica.Metrics(), Not(HasSubstr("\"first\"")));
 
   // It still counts against the limit, and a claim of its name gets it back.
@@ -179,7 +179,7 @@ TEST_F(Accounts, AnOrphanIsReportedAndKeptAndItsClaimsSeriesVanish) {
   cluster.Await(second, "LimitReached");
   cluster.Apply(first.With("{}"));
   EXPECT_EQ(cluster.Await(first, "Ready")["id"], status["id"]);
-  EVENTUALLY(replica.Metric("claimant_orphans"), 0);
+  EVENTUALLY(replica.Metric("claimant_account_orphans"), 0);
   EXPECT_THAT(CloudWrites(), IsEmpty());
 }
 

@@ -188,7 +188,7 @@ class OpenStack final : public CloudUnderTest {
   static constexpr const char* kWrongSecret = "a-secret-that-was-revoked";
 
   std::string CloudConf(Access access) const {
-    const std::string full = Replaced(project_.cloud_conf, Setting("auth-url"), proxy_.auth_url());
+    std::string full = Replaced(project_.cloud_conf, Setting("auth-url"), proxy_.auth_url());
     switch (access) {
       case Access::kFull: return full;
       case Access::kWrongSecret: return Replaced(full, Setting("application-credential-secret"), kWrongSecret);

@@ -79,12 +79,12 @@ std::optional<double> Replica::Metric(std::string_view name, const StringMap& la
 bool Replica::Leads() const { return Metric("claimant_leader") == 1; }
 
 void Replica::AwaitSweeps(int count) {
-  const auto last_sweep = [&] {
+  const auto sweeps = [&] {
     RequireNoCrash();
-    return Metric("claimant_last_sweep_timestamp_seconds");
+    return Metric("claimant_sweeps_total").value_or(0);
   };
   // The first to end may have begun before this call.
-  for (int i = 0; i <= count; ++i) harness::Eventually(last_sweep, testing::Gt(last_sweep()));
+  harness::Eventually(sweeps, testing::Gt(sweeps() + count));
 }
 
 Json Replica::WebhookClientConfig() const {
