@@ -42,7 +42,10 @@ void ExpectSame(const Resource& actual, const Resource& expected) {
   EXPECT_EQ(actual.name, expected.name);
   EXPECT_EQ(actual.project, expected.project);
   EXPECT_TRUE(actual.mark == expected.mark);
-  EXPECT_TRUE(actual.body == expected.body);
+  // The members' health comes and goes by itself.
+  auto body = actual.body;
+  if (auto* balancer = std::get_if<LoadBalancer>(&body)) balancer->health = expected.as<LoadBalancer>().health;
+  EXPECT_TRUE(body == expected.body);
 }
 
 TEST_P(Contract, ASecondSurveyFindsTheSameScopeAndAllThatTheSettingsLack) {

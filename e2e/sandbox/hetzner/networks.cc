@@ -171,6 +171,8 @@ Result<Json> Attachment(Project& project, int64_t network_id, const Json& locati
 
 Result<Json> CommandServer(const Command& command) {
   const auto& [project, server, verb, json] = command;
+  if (verb == "poweroff") return project.Start("stop_server", "server", server, Json::Object({{"status", "off"}}));
+  if (verb == "poweron") return project.Start("start_server", "server", server, Json::Object({{"status", "running"}}));
   if (verb != "attach_to_network" && verb != "detach_from_network") return Refusal("not_found", "unknown action");
   Faults faults;
   const Fields body(json, faults);

@@ -103,6 +103,18 @@ Json IdsInNetwork(Project& project, const std::string& type, const Json& network
   return ids;
 }
 
+// A server passes every check while it runs.
+void ShowHealth(Project& project, Json& balancer) {
+  for (Json& target : balancer.At("targets").Items()) {
+    const Result<Json*> server = project.Find("server", target["server"]["id"].AsInt());
+    if (!server) continue;
+    const char* status = (**server)["status"] == "running" ? "healthy" : "unhealthy";
+    for (const Json& service : balancer["services"].Items()) {
+      target.At("health_status").Append(Json::Object({{"listen_port", service["listen_port"]}, {"status", status}}));
+    }
+  }
+}
+
 // Takes every reference to a server or a network out of the other objects.
 void Detach(Project& project, int64_t gone) {
   for (const std::string type : {"floating_ip", "load_balancer", "server"}) {
@@ -126,6 +138,7 @@ Json Show(Project& project, const std::string& type, Json object) {
     object.Set("servers", IdsInNetwork(project, "server", object));
     object.Set("load_balancers", IdsInNetwork(project, "load_balancer", object));
   }
+  if (type == "load_balancer") ShowHealth(project, object);
   if (type == "server") {
     for (const auto& [id, ip] : project.All("floating_ip")) {
       if (ip["server"] == IdOf(object)) object.At("public_net").At("floating_ips").Append(id);

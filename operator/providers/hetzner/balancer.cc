@@ -29,6 +29,13 @@ Status CheckFits(const Surroundings& here, const DesiredLoadBalancer& desired, c
     return Invalid("the account " + here.account.capabilities.lacks.at(feature));
   };
   if (!desired.floating_ips.empty()) return lacking(Feature::kBalancerFloatingIps).In("spec.floatingIPClaimNames");
+  if (!desired.source_ranges.empty()) return lacking(Feature::kSourceRanges).In("spec.sourceRanges");
+  if (desired.manage_security_group == true) return lacking(Feature::kSecurityGroups).In("spec.manageSecurityGroup");
+  if (desired.client_affinity) return lacking(Feature::kClientAffinity);
+  if (desired.internal && std::ranges::count(desired.families, IpFamily::kIPv6) > 0) {
+    return Invalid(
+        "spec.families: Hetzner Cloud's networks carry only IPv4. Remove IPv6, or set spec.scope to External.");
+  }
   for (const Listener& listener : desired.listeners) {
     if (listener.protocol != Protocol::kTcp) return lacking(Feature::kUdp).In("spec.listeners");
   }
@@ -53,23 +60,10 @@ struct Members {
 
 Members Resolve(const Surroundings& here, const std::vector<IpAddress>& addresses) {
   Members members;
-  const Network& network = *here.network;
   for (const IpAddress& address : addresses) {
-    std::vector<std::string> names;
-    const Server* match = nullptr;
-    for (const Server& server : here.servers) {
-      if (server.addresses.at(network.id) != address) continue;
-      names.push_back(fmt::format("{} (ID {})", Quote(server.name), server.id));
-      match = &server;
-    }
-    if (names.size() == 1) members.servers.push_back(match);
-    if (names.size() == 1 || members.error) continue;
-    members.error = match
-                        ? Ambiguous(fmt::format("spec.members: in network {}, {} could be server {}. Leave it to one.",
-                                                Quote(network.name), address.ToString(), Join(names, " or ")))
-                        : NotFound(fmt::format("spec.members: no server in network {} has the address {}. Hetzner "
-                                               "Cloud balances to servers: give their main private addresses.",
-                                               Quote(network.name), address.ToString()));
+    const Result<const Server*> server = here.servers.At({address});
+    if (server) members.servers.push_back(*server);
+    if (!server && !members.error) members.error = server.error().In("spec.members");
   }
   return members;
 }
@@ -164,6 +158,13 @@ Result<BalancerType> TypeFor(const Surroundings& here, const Desired& desired) {
 
 }  // namespace
 
+Status CheckNetwork(const Network& network, const Resource& balancer) {
+  const int64_t actual = std::any_cast<const Detail&>(balancer.detail).network;
+  if (actual == 0 || actual == network.id) return {};
+  return Error{ErrorKind::kConflict, fmt::format("{} is in the network with ID {}, not in {}. Detach it from there.",
+                                                 balancer.Describe(), actual, Quote(network.name))};
+}
+
 Result<Json> NewBalancer(const Surroundings& surroundings, const Desired& desired) {
   const auto& balancer = desired.as<DesiredLoadBalancer>();
   const Network& network = *surroundings.network;
@@ -193,11 +194,7 @@ Result<cloud::Next> ConvergeBalancer(const Surroundings& surroundings, const Own
   const auto& detail = std::any_cast<const Detail&>(balancer->detail);
   const Network& network = *surroundings.network;
   TRY(CheckFits(surroundings, wanted, detail.type));
-  if (detail.network != 0 && detail.network != network.id) {
-    return Error{ErrorKind::kConflict,
-                 fmt::format("{} was moved to the network with ID {}. Detach it, and it returns to {}.",
-                             balancer->Describe(), detail.network, Quote(network.name))};
-  }
+  TRY(CheckNetwork(network, *balancer));
 
   const Members members = Resolve(surroundings, wanted.members);
   const Comparison comparison(*balancer, wanted);

@@ -54,13 +54,19 @@ Capabilities CapabilitiesOf(const Account& account) {
       "a load balancer brings its own addresses and cannot take a floating IP. Remove the field and use "
       "status.address.");
   Capabilities capabilities{
-      .lacks = {{Feature::kChosenAddress, because("the cloud chooses every address. Remove the field.")},
-                {Feature::kIpv6Routes, because("networks carry only IPv4. Use an IPv4 destination and next hop.")},
-                {Feature::kNestedRoutes, because("routes cannot overlap. Choose a destination outside the others.")},
-                {Feature::kBalancerFloatingIps, own_addresses},
-                {Feature::kSeveralFloatingIps, own_addresses},
-                {Feature::kUdp, tcp_only},
-                {Feature::kSctp, tcp_only}}};
+      .lacks = {
+          {Feature::kChosenAddress, because("the cloud chooses every address. Remove the field.")},
+          {Feature::kIpv6Routes, because("networks carry only IPv4. Use an IPv4 destination and next hop.")},
+          {Feature::kNestedRoutes, because("routes cannot overlap. Choose a destination outside the others.")},
+          {Feature::kBalancerFloatingIps, own_addresses},
+          {Feature::kSeveralFloatingIps, own_addresses},
+          {Feature::kSourceRanges, because("a load balancer cannot filter its clients. Remove the field, and filter on "
+                                           "the members, with proxyProtocol.")},
+          {Feature::kSecurityGroups,
+           because("firewalls do not apply to the private network that reaches the members. Remove the field.")},
+          {Feature::kClientAffinity, because("a TCP listener cannot keep a client to one member. Remove the field.")},
+          {Feature::kUdp, tcp_only},
+          {Feature::kSctp, tcp_only}}};
   if (account.network.empty()) {
     const std::string no_network = "has no network. Set spec.hetzner.network on the CloudAccount.";
     capabilities.lacks[Feature::kRoutes] = no_network;

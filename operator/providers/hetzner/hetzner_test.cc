@@ -1,5 +1,4 @@
-// What needs no cloud: settings, stored formats and the reading of replies. The rest is in
-// e2e/contract/hetzner_test.cc.
+// What needs no cloud: settings, stored formats and the reading of replies. The rest is in e2e/contract.
 #include "operator/providers/hetzner/hetzner.h"
 
 #include "operator/base/fake_clock.h"
@@ -136,9 +135,11 @@ TEST(HetznerLabels, HalfAMarkIsNone) {
 // The cloud prevents this at any one moment, but a listing of several pages is not one moment.
 TEST(HetznerMembers, TwoServersWithOneAddressAreAmbiguous) {
   const IpAddress address = Must(IpAddress::Parse("10.0.1.11"));
-  const auto site = MakeSite({.catalogue = {{{1, "fsn1", "eu-central"}}, {{1, "lb11", 5, 25}}},
-                              .network = Network{.id = 9, .name = "cluster", .subnets = {{.zone = "eu-central"}}},
-                              .servers = {{1, "old", "fsn1", {{9, address}}}, {2, "new", "fsn1", {{9, address}}}}});
+  const Network network{.id = 9, .name = "cluster", .subnets = {{.zone = "eu-central"}}};
+  const auto site =
+      MakeSite({.catalogue = {{{1, "fsn1", "eu-central"}}, {{1, "lb11", 5, 25}}},
+                .network = network,
+                .servers = Servers(network, {{1, "old", "fsn1", {{9, address}}}, {2, "new", "fsn1", {{9, address}}}})});
   const Error error = ErrorOf(site->Create(kOwner.PermitFor({Kind::kLoadBalancer, "default", "web"}, false),
                                            {.body = DesiredLoadBalancer{.members = {address}}}));
   EXPECT_EQ(error.kind, ErrorKind::kAmbiguous);

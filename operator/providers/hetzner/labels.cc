@@ -11,6 +11,7 @@ constexpr std::string_view kOwner = "claimant.dev/owner-id";
 constexpr std::string_view kClaimKey = "claimant.dev/claim-key";
 constexpr std::string_view kDestination = "claimant.dev/route-destination";
 constexpr std::string_view kHops = "claimant.dev/route-hops";
+constexpr std::string_view kControllerManagers = "hcloud-ccm/service-uid";
 constexpr std::array kNotAttributes{kOwner, kClaimKey, kRouteNetworkLabel, kDestination, kHops};
 
 std::string Replaced(std::string text, char from, char to) {
@@ -48,8 +49,16 @@ std::optional<Mark> MarkIn(const StringMap& labels) {
   return mark;
 }
 
+std::optional<Convention> ConventionIn(const StringMap& labels) {
+  if (!labels.contains(kControllerManagers)) return std::nullopt;
+  return Convention{.controller = "hcloud-cloud-controller-manager",
+                    .object = "Service with UID " + Lookup(labels, kControllerManagers)};
+}
+
 StringMap WithOurLabels(StringMap present, const StringMap& ours) {
-  std::erase_if(present, [](const auto& label) { return label.first.starts_with(kPrefix); });
+  std::erase_if(present, [](const auto& label) {
+    return label.first.starts_with(kPrefix) || label.first == kControllerManagers;
+  });
   present.insert(ours.begin(), ours.end());
   return present;
 }

@@ -14,7 +14,8 @@ StringMap ReadLabels(const Fields& labels);
 
 StringMap LabelsOf(const Mark& mark);
 std::optional<Mark> MarkIn(const StringMap& labels);
-// `present`, with all labels of Claimant's replaced by `ours`.
+std::optional<Convention> ConventionIn(const StringMap& labels);
+// `present`, with `ours` in place of all labels by which Claimant or Hetzner's cloud controller manager knows it.
 StringMap WithOurLabels(StringMap present, const StringMap& ours);
 
 // A route has no name and no labels, so an empty firewall that is applied to nothing records it. The name says only

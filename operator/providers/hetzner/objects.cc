@@ -67,8 +67,20 @@ FloatingIp ReadFloatingIp(const Fields& item, Detail& detail) {
           .attached_to = item["server"].present() ? std::to_string(item["server"].Int(1)) : ""};
 }
 
+// Only ever reported, so whatever is not plainly one or the other counts as neither.
+std::optional<MemberHealth> HealthOf(const Json& targets) {
+  MemberHealth health;
+  for (const Json& target : targets.Items()) {
+    for (const Json& check : target["health_status"].Items()) {
+      health.healthy += check["status"] == "healthy" ? 1 : 0;
+      health.unhealthy += check["status"] == "unhealthy" ? 1 : 0;
+    }
+  }
+  return health == MemberHealth() ? std::nullopt : std::optional(health);
+}
+
 LoadBalancer ReadBalancer(const Fields& item, Detail& detail) {
-  LoadBalancer balancer;
+  LoadBalancer balancer{.health = HealthOf(item["targets"].json())};
   detail.is_public = item["public_net"]["enabled"].Bool();
   for (const std::string_view family : {"ipv4", "ipv6"}) {
     const Fields address = item["public_net"][family]["ip"];
@@ -120,6 +132,7 @@ Result<Network> ParseNetwork(const Json& json) {
 Result<Server> ParseServer(const Json& json) {
   return Checked("server", json, [](const Fields& item) {
     Server server{item["id"].Int(1), item["name"].String(), item["location"]["name"].String()};
+    server.labels = ReadLabels(item["labels"]);
     for (const Fields& entry : item["private_net"].Items()) {
       if (!entry["ip"].StringOr().empty()) server.addresses[entry["network"].Int(1)] = Address(entry["ip"]);
     }
@@ -133,9 +146,10 @@ Result<StringMap> ParseLabels(Kind kind, const Json& json) {
 
 Result<Resource> ParseResource(Kind kind, const Json& json) {
   return Checked(NounOf(kind), json, [&](const Fields& item) {
+    const StringMap labels = ReadLabels(item["labels"]);
     Resource resource{.id = *ResourceId::Parse(std::to_string(item["id"].Int(1))),
                       .name = item["name"].String(),
-                      .mark = MarkIn(ReadLabels(item["labels"])),
+                      .mark = MarkIn(labels),
                       .created = ParseTime(item["created"].String()).value_or(WallTime())};
     Detail detail{.delete_protection = kind != Kind::kRoute && item["protection"]["delete"].Bool()};
     switch (kind) {
@@ -146,7 +160,8 @@ Result<Resource> ParseResource(Kind kind, const Json& json) {
         if (resource.mark) ReadBalancerParts(item, detail);
         break;
     }
-    if (resource.mark) resource.detail = std::move(detail);
+    if (!resource.mark) resource.convention = ConventionIn(labels);
+    resource.detail = std::move(detail);
     return resource;
   });
 }

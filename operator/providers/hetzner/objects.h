@@ -40,6 +40,7 @@ struct Server {
   std::string location;
   // Its address in each network, by the network's ID. Not its aliases, to which a balancer sends nothing.
   std::map<int64_t, IpAddress> addresses;
+  StringMap labels;
 };
 
 // A balancer's listener.
@@ -62,7 +63,7 @@ struct Target {
   bool is_private = false;
 };
 
-// Resource::detail of a marked floating IP or balancer.
+// Resource::detail. A balancer without a mark has no location, type, services or targets here.
 struct Detail {
   Location location;
   bool delete_protection = false;

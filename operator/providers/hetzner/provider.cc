@@ -18,6 +18,9 @@ constexpr Duration kCatalogueLifetime = 6h;
 constexpr Duration kMinPollInterval = 1s;
 constexpr Duration kMaxPollInterval = 20s;
 constexpr size_t kLandmarksOfAKind = 3;
+// The API tells no limits. These are the same for everyone; those on addresses and balancers are not.
+constexpr int64_t kMaxFirewalls = 50;
+constexpr int64_t kMaxRoutes = 100;
 
 template <typename T>
 Result<std::vector<T>> ListAll(Client& client, const std::string& collection, Result<T> (*parse)(const Json&)) {
@@ -33,9 +36,14 @@ void AddLandmarks(Scope& scope, std::string_view noun, const std::vector<T>& old
   }
 }
 
-std::vector<Server> ServersIn(const std::optional<Network>& network, std::vector<Server> servers) {
-  if (network) std::erase_if(servers, [&](const Server& server) { return !server.addresses.contains(network->id); });
-  return servers;
+// Only a network tells, at no cost, whether servers have come or gone.
+bool SameServers(const std::optional<Network>& network, const std::vector<Server>& known) {
+  if (!network) return false;
+  std::vector<int64_t> ids;
+  for (const Server& server : known) {
+    if (server.addresses.contains(network->id)) ids.push_back(server.id);
+  }
+  return ids == network->servers;
 }
 
 // Of a body that we made, or of an object that has been parsed.
@@ -79,15 +87,13 @@ class Provider final : public cloud::Provider {
       memory.catalogue.balancer_types = TRY(ListAll(*client_, "load_balancer_types", ParseBalancerType));
       memory.catalogue_expiry = now + kCatalogueLifetime;
     }
-    const bool same_servers =
-        !found.network ||
-        std::ranges::equal(found.network->servers, ServersIn(found.network, memory.servers), {}, {}, &Server::id);
-    if (now >= memory.servers_expiry || !same_servers) {
+    if (now >= memory.servers_expiry || !SameServers(found.network, memory.servers)) {
       memory.servers = TRY(ListAll(*client_, "servers", ParseServer));
       memory.servers_expiry = now + kServersLifetime;
     }
     found.catalogue = memory.catalogue;
-    found.servers = ServersIn(found.network, memory.servers);
+    found.servers = Servers(found.network, memory.servers);
+    for (const Network& network : networks) found.all_networks.push_back(network.id);
     TRY(FindLandmarks(found.scope, networks, memory.servers));
 
     memory.network = found.network ? found.network->id : 0;
@@ -125,6 +131,16 @@ class Provider final : public cloud::Provider {
     Resource record = TRY(Parse(kind, item));
     const Network network = TRY(ReadNetwork(NetworkId()));
     return Found(cloud::JoinRoutes({std::move(record)}, network.routes).front());
+  }
+
+  Result<std::vector<cloud::Quota>> Quotas() override {
+    const std::vector<Json> firewalls = TRY(client_->List({"firewalls"}));
+    std::vector<cloud::Quota> quotas{
+        {"firewalls, of which each RouteClaim needs one", std::ssize(firewalls), kMaxFirewalls}};
+    if (NetworkId() == 0) return quotas;
+    const Network network = TRY(ReadNetwork(NetworkId()));
+    quotas.push_back({"routes of network " + Quote(network.name), std::ssize(network.routes), kMaxRoutes});
+    return quotas;
   }
 
   Outcome Apply(const Step& step) override {
@@ -238,8 +254,8 @@ class Provider final : public cloud::Provider {
     const Json reply = TRY(client_->Get(step.write().path));
     const Json& item = reply[NounOf(step.kind())];
     const Resource present = TRY(ParseResource(step.kind(), item));
-    if (!present.mark || present.mark->identity != step.write().precondition) {
-      return Conflict(present.Describe() + " no longer carries this claim's mark.");
+    if ((present.mark ? present.mark->identity : std::string(kUnmarked)) != step.write().precondition) {
+      return Conflict(present.Describe() + " has changed its owner.");
     }
     if (const auto* route = std::get_if<Route>(&present.body)) {
       Faults ignored;

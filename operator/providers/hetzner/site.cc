@@ -18,19 +18,19 @@ constexpr size_t kMaxNameLength = 63;
 constexpr std::string_view kPublicGateway = "172.31.1.1";
 
 // For a write that must find the resource still marked as it is now; see Provider::Apply.
-Write Guarded(const Owned& resource, std::string method, Json body, std::string summary) {
+Write Guarded(const Resource& resource, std::string method, Json body, std::string summary) {
   return {.summary = std::move(summary),
           .method = std::move(method),
-          .path = {CollectionOf(resource->kind()), resource->id.text()},
+          .path = {CollectionOf(resource.kind()), resource.id.text()},
           .body = std::move(body),
-          .precondition = resource.mark().identity};
+          .precondition = resource.mark ? resource.mark->identity : std::string(kUnmarked)};
 }
 
 Step Relabel(const Owned& resource, const StringMap& ours, std::string summary) {
-  return {resource, Guarded(resource, "PUT", Json::Object({{"labels", ours}}), std::move(summary))};
+  return {resource, Guarded(*resource, "PUT", Json::Object({{"labels", ours}}), std::move(summary))};
 }
 
-Step Unassign(const Owned& ip) {
+Step Unassign(const Usable& ip) {
   Write write = ActionOn(*ip, "unassign", {}, "unassign " + ip->Describe());
   write.reread = true;
   return {ip, std::move(write)};
@@ -92,7 +92,7 @@ Step RouteStep(const Network& network, const Owned& record, const RouteChange& c
   const Cidr& destination = record->as<Route>().destination;
   std::string summary = change.Describe(destination);
   if (change.verb == RouteChange::Verb::kDeleteRecord)
-    return {record, Guarded(record, "DELETE", {}, std::move(summary))};
+    return {record, Guarded(*record, "DELETE", {}, std::move(summary))};
   if (change.verb == RouteChange::Verb::kRecord) {
     return Relabel(record, RecordLabels(record.mark(), network.id, destination, change.hops), std::move(summary));
   }
@@ -142,12 +142,8 @@ class Site final : public cloud::Site {
 
   Result<Next> Remark(const Owned& resource, const Mark& mark) const override {
     if (resource.mark() == mark) return cloud::Settled{};
-    StringMap labels = LabelsOf(mark);
-    if (const auto* route = std::get_if<Route>(&resource->body)) {
-      TRY(Require(Feature::kRoutes));
-      labels = RecordLabels(mark, here_.network->id, route->destination, route->recorded);
-    }
-    return Relabel(resource, labels, "change the mark of " + resource->Describe());
+    if (resource->kind() == Kind::kRoute) TRY(Require(Feature::kRoutes));
+    return Relabel(resource, LabelsFor(*resource, mark), "change the mark of " + resource->Describe());
   }
 
   Result<Next> Delete(const Owned& resource) const override {
@@ -163,10 +159,55 @@ class Site final : public cloud::Site {
     }
     const auto* ip = std::get_if<FloatingIp>(&resource->body);
     if (ip && !ip->attached_to.empty()) return Unassign(resource);
-    return Step(resource, Guarded(resource, "DELETE", {}, "delete " + resource->Describe()));
+    return Step(resource, Guarded(*resource, "DELETE", {}, "delete " + resource->Describe()));
+  }
+
+  Result<Next> Attach(const Usable& ip, const std::string& attached_to) const override {
+    const std::string& present = ip->as<FloatingIp>().attached_to;
+    if (attached_to == present) return cloud::Settled{};
+    if (attached_to.empty()) return Unassign(ip);
+
+    const int64_t server = ParseInt(attached_to).value_or(0);
+    if (server <= 0 || std::to_string(server) != attached_to) {
+      return Invalid(fmt::format("spec.target: {} is not the ID of a Hetzner Cloud server.", Quote(attached_to)));
+    }
+    if (!present.empty() && std::any_cast<const Detail&>(ip->detail).unassign_first) return Unassign(ip);
+    Write write = ActionOn(*ip, "assign", Json::Object({{"server", server}}),
+                           fmt::format("assign {} to server {}", ip->Describe(), server));
+    write.lock = "server " + attached_to;
+    write.reread = !present.empty();
+    return Step(ip, std::move(write));
+  }
+
+  Result<Next> Acquire(const Acquisition& resource) const override {
+    TRY(Require(FeatureOf(resource->kind())));
+    if (resource->kind() == Kind::kLoadBalancer) TRY(CheckNetwork(*here_.network, *resource));
+    if (resource->kind() == Kind::kRoute && resource.adopting()) {
+      return Invalid(resource->Describe() + " cannot carry a mark; it needs a record.");
+    }
+    Json body = Json::Object({{"labels", LabelsFor(*resource, resource.permit().mark())}});
+    // Hetzner's cloud controller manager also finds a balancer by its name.
+    if (resource->kind() != Kind::kRoute) body.Set("name", resource.permit().Name(kMaxNameLength));
+    return Step(resource, Guarded(*resource, "PUT", std::move(body),
+                                  (resource.adopting() ? "adopt " : "take over ") + resource->Describe()));
+  }
+
+  Result<Machine> Locate(const NodeHints& node) const override { return here_.servers.Locate(node); }
+  Result<std::vector<Machine>> Select(const StringMap& tags) const override { return here_.servers.Select(tags); }
+
+  std::vector<StringMap> RouteParents() const override {
+    std::vector<StringMap> blocks;
+    blocks.reserve(here_.all_networks.size());
+    for (const int64_t id : here_.all_networks) blocks.push_back({{"network", std::to_string(id)}});
+    return blocks;
   }
 
  private:
+  StringMap LabelsFor(const Resource& resource, const Mark& mark) const {
+    const auto* route = std::get_if<Route>(&resource.body);
+    return route ? RecordLabels(mark, here_.network->id, route->destination, route->recorded) : LabelsOf(mark);
+  }
+
   Status Require(Feature feature) const {
     if (capabilities().Has(feature)) return {};
     return Invalid("the account " + capabilities().lacks.at(feature));
@@ -179,26 +220,12 @@ class Site final : public cloud::Site {
     return Json::Object({{"type", ip.family == IpFamily::kIPv4 ? "ipv4" : "ipv6"}, {"home_location", location.name}});
   }
 
-  static Result<Next> ConvergeFloatingIp(const Owned& ip, const DesiredFloatingIp& desired) {
-    const auto& detail = std::any_cast<const Detail&>(ip->detail);
-    if (detail.blocked) {
+  Result<Next> ConvergeFloatingIp(const Owned& ip, const DesiredFloatingIp& desired) const {
+    if (std::any_cast<const Detail&>(ip->detail).blocked) {
       return Error{ErrorKind::kDenied, "Hetzner has blocked " + ip->Describe() + ". Ask its support to unblock it."};
     }
-    const std::string& present = ip->as<FloatingIp>().attached_to;
-    if (!desired.attached_to || *desired.attached_to == present) return cloud::Settled{};
-    if (desired.attached_to->empty()) return Unassign(ip);
-
-    const int64_t server = ParseInt(*desired.attached_to).value_or(0);
-    if (server <= 0 || std::to_string(server) != *desired.attached_to) {
-      return Invalid(
-          fmt::format("spec.target: {} is not the ID of a Hetzner Cloud server.", Quote(*desired.attached_to)));
-    }
-    if (!present.empty() && detail.unassign_first) return Unassign(ip);
-    Write write = ActionOn(*ip, "assign", Json::Object({{"server", server}}),
-                           fmt::format("assign {} to server {}", ip->Describe(), server));
-    write.lock = "server " + *desired.attached_to;
-    write.reread = !present.empty();
-    return Step(ip, std::move(write));
+    if (!desired.attached_to) return cloud::Settled{};
+    return Attach(ip, *desired.attached_to);
   }
 
   Result<Next> ConvergeRoute(const Owned& record, const DesiredRoute& desired) const {
@@ -226,7 +253,7 @@ Result<Location> Surroundings::LocationFor(const Desired& desired) const {
   std::string wanted = asked.empty() ? account.location : asked;
   if (wanted.empty()) {
     std::set<std::string> used;
-    for (const Server& server : servers) used.insert(server.location);
+    for (const auto& [id, server] : servers.by_id()) used.insert(server.location);
     if (used.empty()) return Invalid("spec.hetzner.location: is required, here or on the CloudAccount.");
     if (used.size() > 1) {
       return Ambiguous(

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "operator/cloud/provider.h"
-#include "operator/providers/hetzner/objects.h"
+#include "operator/providers/hetzner/servers.h"
 
 namespace claimant::hetzner {
 
@@ -25,8 +25,8 @@ struct Surroundings {
   Scope scope;
   Catalogue catalogue;
   std::optional<Network> network;
-  // Those in the network, or without one, all. Networks reuse private addresses, so no other server may be matched.
-  std::vector<Server> servers;
+  Servers servers;
+  std::vector<int64_t> all_networks;
 
   // The claim's location, else the account's, else the one where all the servers are.
   Result<Location> LocationFor(const Desired& desired) const;
@@ -56,10 +56,14 @@ Result<T> Pick(const std::vector<T>& items, const std::string& wanted, std::stri
                   all.empty() ? "Create it, or check the token." : "Choose one of " + Printable(Join(all)) + "."));
 }
 
+// Write::precondition is the identity that the resource must still carry, or this.
+inline constexpr std::string_view kUnmarked = "unmarked";
+
 // POST .../actions/{verb} on a floating IP or a balancer.
 cloud::Write ActionOn(const Resource& resource, const std::string& verb, Json body, std::string summary);
 
 // In balancer.cc. The surroundings have a network.
+Status CheckNetwork(const Network& network, const Resource& balancer);
 Result<Json> NewBalancer(const Surroundings& surroundings, const Desired& desired);
 Result<cloud::Next> ConvergeBalancer(const Surroundings& surroundings, const Owned& balancer, const Desired& desired);
 

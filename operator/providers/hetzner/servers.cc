@@ -1,0 +1,70 @@
+#include "operator/providers/hetzner/servers.h"
+
+#include <algorithm>
+#include <set>
+
+namespace claimant::hetzner {
+
+Servers::Servers(const std::optional<Network>& network, const std::vector<Server>& all) {
+  if (network) {
+    network_ = network->id;
+    place_ = "network " + Quote(network->name);
+  }
+  for (const Server& server : all) {
+    const auto address = server.addresses.find(network_);
+    if (address != server.addresses.end()) by_address_.emplace(address->second, server.id);
+    if (address != server.addresses.end() || !network) by_id_.emplace(server.id, server);
+  }
+}
+
+Result<const Server*> Servers::At(const std::vector<IpAddress>& addresses) const {
+  if (network_ == 0) {
+    return NotFound("an address names a server only within a network. Set spec.hetzner.network on the CloudAccount.");
+  }
+  std::set<int64_t> ids;
+  std::vector<std::string> texts;
+  for (const IpAddress& address : addresses) {
+    texts.push_back(address.ToString());
+    for (auto [it, end] = by_address_.equal_range(address); it != end; ++it) ids.insert(it->second);
+  }
+  if (ids.size() == 1) return &by_id_.at(*ids.begin());
+  if (ids.empty()) {
+    return NotFound(fmt::format("no server in {} has the address {}. Only a cloud server's main address there counts.",
+                                place_, texts.empty() ? "of a node that reports none" : Join(texts, " or ")));
+  }
+  std::vector<std::string> names;
+  names.reserve(ids.size());
+  for (const int64_t id : ids) names.push_back(fmt::format("{} (ID {})", Quote(by_id_.at(id).name), id));
+  return Ambiguous(
+      fmt::format("in {}, {} could be server {}. Leave it to one.", place_, Join(texts), Join(names, " or ")));
+}
+
+Result<Machine> Servers::Locate(const NodeHints& node) const {
+  constexpr std::string_view kScheme = "hcloud://";
+  if (node.provider_id.starts_with("hrobot://") || node.provider_id.starts_with("hcloud://bm-")) {
+    return NotFound(Quote(node.provider_id) + " is a dedicated server. Select only cloud servers.");
+  }
+  if (!node.provider_id.starts_with(kScheme)) {
+    const Server* server = TRY(At(node.addresses));
+    return MachineOf(*server);
+  }
+  const auto found = by_id_.find(ParseInt(node.provider_id.substr(kScheme.size())).value_or(0));
+  if (found != by_id_.end()) return MachineOf(found->second);
+  return NotFound(fmt::format("there is no server {} in {}.", Quote(node.provider_id), place_));
+}
+
+std::vector<Machine> Servers::Select(const StringMap& labels) const {
+  std::vector<Machine> machines;
+  for (const auto& [id, server] : by_id_) {
+    if (std::ranges::includes(server.labels, labels)) machines.push_back(MachineOf(server));
+  }
+  return machines;
+}
+
+Machine Servers::MachineOf(const Server& server) const {
+  Machine machine{.attachment_point = std::to_string(server.id)};
+  if (network_ != 0) machine.addresses = {server.addresses.at(network_)};
+  return machine;
+}
+
+}  // namespace claimant::hetzner

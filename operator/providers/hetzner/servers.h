@@ -1,0 +1,32 @@
+#pragma once
+
+#include "operator/model/machine.h"
+#include "operator/providers/hetzner/objects.h"
+
+namespace claimant::hetzner {
+
+// The servers in an account's network, or all of them if it has none. Networks reuse private addresses, so no other
+// server is ever matched.
+class Servers {
+ public:
+  Servers() = default;
+  Servers(const std::optional<Network>& network, const std::vector<Server>& all);
+
+  const std::map<int64_t, Server>& by_id() const { return by_id_; }
+  // The one that has any of these addresses.
+  Result<const Server*> At(const std::vector<IpAddress>& addresses) const;
+
+  // As cloud::Site's.
+  Result<Machine> Locate(const NodeHints& node) const;
+  std::vector<Machine> Select(const StringMap& labels) const;
+
+ private:
+  Machine MachineOf(const Server& server) const;
+
+  int64_t network_ = 0;
+  std::string place_ = "the project";
+  std::map<int64_t, Server> by_id_;
+  std::multimap<IpAddress, int64_t> by_address_;
+};
+
+}  // namespace claimant::hetzner
