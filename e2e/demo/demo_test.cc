@@ -1,0 +1,97 @@
+// The demo checks its own steps. These check that it ends well on every cloud, and leaves nothing behind.
+#include <csignal>
+
+#include "e2e/harness/openstack.h"
+#include "e2e/harness/process.h"
+#include "e2e/harness/wait.h"
+#include "operator/http/testing.h"
+
+namespace claimant {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr Duration kTimeout = 10min;
+
+class DemoTest : public testing::Test {
+ protected:
+  harness::Command Demo(harness::Words words) const {
+    const std::string program = harness::BuiltProgram("claimant");
+    words.insert(words.begin(), "e2e/demo/demo.sh");
+    return {words, {{"CLAIMANT_BIN_DIR", program.substr(0, program.rfind('/'))}, {"TMPDIR", scratch.path()}}};
+  }
+
+  void ExpectSuccess(const harness::Command& command) const {
+    const harness::Outcome outcome = harness::Execute(command, kTimeout);
+    EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
+    EXPECT_THAT(outcome.output, HasSubstr("\nDone in "));
+    ExpectNothingLeft();
+  }
+
+  // Every server of the demo has the scratch directory among its arguments or as its working directory.
+  void ExpectNothingLeft() const {
+    EXPECT_THAT(harness::OutputOf({{"ls", "-A", scratch.path()}}), IsEmpty());
+    const harness::Command search{
+        {"sh", "-c", R"(cat /proc/[0-9]*/cmdline | grep -ao "$D/" ; ls -l /proc/[0-9]*/cwd | grep "$D/")"},
+        {{"D", scratch.path()}}};
+    EVENTUALLY(harness::Execute(search).output, IsEmpty());
+  }
+
+  http::TemporaryDirectory scratch;
+};
+
+TEST_F(DemoTest, WithKeepItStaysUpForKubectlUntilItIsStopped) {
+  harness::Process demo(Demo({"--keep"}));
+  const auto output = [&] {
+    demo.RequireRunning();
+    return demo.Output();
+  };
+  const std::string shown = harness::Eventually(output, HasSubstr("the logs are in"), kTimeout);
+  const size_t start = shown.find("KUBECONFIG=") + strlen("KUBECONFIG=");
+  const std::string kubeconfig = shown.substr(start, shown.find(' ', start) - start);
+  EXPECT_THAT(harness::OutputOf({{"kubectl", "get", "claimant"}, {{"KUBECONFIG", kubeconfig}}}),
+              HasSubstr("203.0.113."));
+
+  demo.Signal(SIGTERM);
+  EXPECT_EQ(demo.AwaitExit(), 0);
+  ExpectNothingLeft();
+}
+
+TEST_F(DemoTest, RunsOnHetzner) { ExpectSuccess(Demo({"--cloud", "hetzner"})); }
+
+TEST_F(DemoTest, RunsOnAzure) { ExpectSuccess(Demo({"--cloud=azure"})); }
+
+TEST_F(DemoTest, LeavesARealProjectAsItFoundIt) {
+  const harness::OpenStackProject project;
+  const http::TemporaryDirectory credentials;
+  credentials.Write("cloud.conf", project.CloudConf());
+  harness::Command command = Demo({"--real"});
+  command.environment["CLAIMANT_OPENSTACK_DIR"] = credentials.path();
+  ExpectSuccess(command);
+  for (const char* collection : {"/v2.0/floatingips", "/v2.0/address-groups", "/v2/lbaas/loadbalancers"}) {
+    EXPECT_THAT(project.member().List(collection), IsEmpty()) << collection;
+  }
+  EXPECT_THAT(project.member().List("/v2.0/networks"), testing::SizeIs(1));
+}
+
+TEST_F(DemoTest, SaysSoWhenAServerDoesNotStart) {
+  harness::Command command = Demo({});
+  command.environment["CLAIMANT_BIN_DIR"] = scratch.path();
+  const harness::Outcome outcome = harness::Execute(command);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.errors, HasSubstr("FAILED: sandbox has stopped"));
+}
+
+TEST_F(DemoTest, RefusesWhatItCannotShow) {
+  for (const harness::Words& words :
+       {harness::Words{"--cloud"}, {"--cloud", "aws"}, {"--cloud", "azure", "--real"}, {"-x"}}) {
+    const harness::Outcome outcome = harness::Execute(Demo(words));
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.errors, HasSubstr("usage: ./dev demo"));
+  }
+  ExpectNothingLeft();
+}
+
+}  // namespace
+}  // namespace claimant
