@@ -100,7 +100,7 @@ OpenStackBed OpenStackBed::Real(int page_size) {
   const Backend backend{.cloud = openstack::Definition(),
                         .credentials = {"cloud.conf", real_project->cloud_conf},
                         .clock = &SystemClock(),
-                        .transports = [front](const http::TransportOptions&) { return front; },
+                        .transports = [front](const http::TransportOptions&) { return std::shared_ptr(front); },
                         .front = front.get()};
   return Furnish({backend, project.member(), project.administrator(), project.ids()}, real_project->ports);
 }

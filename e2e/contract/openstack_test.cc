@@ -3,7 +3,6 @@
 #include "e2e/contract/contract.h"
 #include "e2e/contract/openstack_bed.h"
 #include "e2e/harness/process.h"
-#include "operator/base/file.h"
 #include "operator/http/testing.h"
 
 namespace claimant::contract {
@@ -280,13 +279,13 @@ TEST_P(OpenStack, RecordsOfAnotherRouterAreLeftOut) {
 TEST(RealAccount, TheContractProgramRunsFromTheEnvironmentAndCleansUp) {
   const OpenStackBed bed = OpenStackBed::Real();
   const http::TemporaryDirectory directory;
-  Must(WriteFile(directory.path() + "/cloud.conf", bed.backend.credentials.content));
+  const std::string credentials = directory.Write("cloud.conf", bed.backend.credentials.content);
   Driver(bed.backend).Make("left-by-a-killed-run", WantAddress());
 
   const std::string output =
       harness::OutputOf({{harness::BuiltProgram("claimant-contract"), "--gtest_filter=*TheCreateAlone*"},
                          {{"CLAIMANT_CONTRACT_PROVIDER", "openstack"},
-                          {"CLAIMANT_CONTRACT_CREDENTIALS", directory.path() + "/cloud.conf"},
+                          {"CLAIMANT_CONTRACT_CREDENTIALS", credentials},
                           {"CLAIMANT_CONTRACT_BLOCK", "{router: router}"},
                           {"CLAIMANT_CONTRACT_MACHINES", "192.0.2.11,192.0.2.12,192.0.2.13"}}});
 
