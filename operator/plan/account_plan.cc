@@ -46,11 +46,16 @@ std::optional<Readiness> CheckSettings(const api::Cluster& cluster, const api::C
                        error.message);
 }
 
+Readiness FailedSurvey(const Error& error) {
+  return error.kind == ErrorKind::kDenied ? Readiness::Of(Reason::kCredentialsInvalid, error.message)
+                                          : Readiness::Of(error);
+}
+
 // What stops all the account's claims.
 std::optional<Readiness> CheckAccess(const World& world) {
   const api::Cluster::ConfiguredAccount& account = *world.cluster.FindAccount(world.account_name);
   if (auto refusal = CheckSettings(world.cluster, account)) return refusal;
-  if (!world.survey.site) return world.survey.error ? std::optional(Readiness::Of(*world.survey.error)) : std::nullopt;
+  if (!world.survey.site) return world.survey.error ? std::optional(FailedSurvey(*world.survey.error)) : std::nullopt;
   if (MayMoveTo(world.cluster, account.spec, world.site().scope())) return std::nullopt;
   return Readiness::Of(Reason::kScopeChanged,
                        fmt::format("The settings would change {}, but the account owns resources where it was. Restore "
@@ -90,7 +95,7 @@ void TakeStock(const World& world, api::AccountStatus& status) {
 
 // Of an account that has access. Nothing while its first sweep is under way.
 std::optional<Readiness> HealthOf(const World& world) {
-  if (world.survey.error) return Readiness::Of(*world.survey.error);
+  if (world.survey.error) return FailedSurvey(*world.survey.error);
   for (const Kind kind : kKinds) {
     if (const auto& error = world.inventory->listing(kind).error)
       return Readiness::Of(Reason::kCloudError, error->message);

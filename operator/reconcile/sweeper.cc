@@ -113,7 +113,9 @@ void Sweeper::StartListing(Kind kind) {
                     {{"account", account_}, {"kind", NamesOf(kind).field}, {"error", resources.error().message}});
         }
         inventory_->Listed(kind, started, std::move(resources), services_.clock.Now());
-        if (std::ranges::all_of(kKinds, [&](Kind each) { return inventory_->listing(each).good(); })) {
+        swept_[kind] = inventory_->listing(kind).good();
+        if (std::ranges::all_of(swept_.values, std::identity())) {
+          swept_ = {};
           services_.observer.SweepCompleted(account_, services_.clock.WallNow());
         }
         listener_(kind);

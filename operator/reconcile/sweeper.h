@@ -71,6 +71,8 @@ class Sweeper {
   std::optional<Crew> listers_;
   Chore surveying_;
   PerKind<Chore> listing_;
+  // Which kinds have been listed since the last complete sweep.
+  PerKind<bool> swept_;
   bool survey_doubted_ = false;
 };
 
