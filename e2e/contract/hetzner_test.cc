@@ -144,7 +144,7 @@ TEST(HetznerBudget, TenIdleClustersUseLessThanHalfOfIt) {
   }
   const size_t requests = p.backend.front->Requests().size();
   RecordProperty("requests", static_cast<int>(requests));
-  EXPECT_THAT(requests, AllOf(testing::Gt(10U * 30 * kKinds.size()), testing::Lt(3600U / 2)));
+  EXPECT_THAT(requests, AllOf(testing::Gt(kKinds.size() * 10 * 30), testing::Lt(3600U / 2)));
 }
 
 TEST(HetznerBudget, AnAccountThatNeverRestsLeavesMostOfIt) {

@@ -31,3 +31,4 @@ set_tests_properties(scenarios_openstack_simulated
   PROPERTIES LABELS e2e TIMEOUT 1500 ENVIRONMENT CLAIMANT_SIMULATE_OPENSTACK=1)
 
 claimant_scenarios(azure SOURCES azure.cc USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)
+claimant_scenarios(hetzner SOURCES hetzner.cc USES claimant_sandbox_server)

@@ -106,7 +106,7 @@ Result<std::string> TargetType(const Json& json, bool adding) {
   Faults faults;
   const Fields body(json, faults);
   CheckWord(body["type"], {"server", "label_selector", "ip"});
-  const std::string type = json["type"].Text();
+  std::string type = json["type"].Text();
   std::vector<std::string_view> known{"type", type};
   if (adding) known.emplace_back("use_private_ip");
   body.RefuseOthers(known);

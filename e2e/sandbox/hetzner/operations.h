@@ -42,7 +42,7 @@ Result<Json> Attachment(Project& project, int64_t network_id, const Json& locati
 
 // balancers.cc
 
-Result<Json> CreateBalancer(Project& project, const Json& body);
+Result<Json> CreateBalancer(Project& project, const Json& json);
 Result<Json> CommandBalancer(const Command& command);
 
 }  // namespace claimant::sandbox::hetzner
