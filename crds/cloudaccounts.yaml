@@ -215,16 +215,16 @@ spec:
                       minimum: 1
                       maximum: 10000
                 allow:
-                  description: Who may use the account.
+                  description: Which namespaces may do what. An empty selector means all.
                   type: object
                   properties:
                     claims:
-                      description: The namespaces that may use this account. Unset means all.
+                      description: Who may use this account. Unset means all.
                       type: object
                       x-kubernetes-map-type: atomic
                       properties:
                         matchLabels:
-                          description: Labels that the namespace must have.
+                          description: Labels that must be there.
                           type: object
                           additionalProperties: {type: string}
                         matchExpressions:
@@ -246,6 +246,153 @@ spec:
                                 description: The values, for In and NotIn.
                                 type: array
                                 items: {type: string}
+                    nodeTargets:
+                      description: >-
+                        Who may put an address on a node, or balance to a node's port outside nodePorts. Unset
+                        means only the operator's namespace.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          description: Labels that must be there.
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          description: Further requirements, all of which must hold.
+                          type: array
+                          items:
+                            description: One requirement.
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: How the label relates to the values.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items: {type: string}
+                    existing:
+                      description: >-
+                        Who may name what was made elsewhere, by existing or target.portID. Unset means only the
+                        operator's namespace.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          description: Labels that must be there.
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          description: Further requirements, all of which must hold.
+                          type: array
+                          items:
+                            description: One requirement.
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: How the label relates to the values.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items: {type: string}
+                    nodePorts:
+                      description: The cluster's NodePort range. Unset means 30000-32767.
+                      type: string
+                      pattern: '^[0-9]+-[0-9]+$'
+                nodeRoutes:
+                  description: Keeps a RouteClaim for each pod CIDR of each Node.
+                  type: object
+                  properties:
+                    enabled:
+                      description: Turns it on.
+                      type: boolean
+                    nodeSelector:
+                      description: The Nodes that get routes. Unset means all.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          description: Labels that must be there.
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          description: Further requirements, all of which must hold.
+                          type: array
+                          items:
+                            description: One requirement.
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: How the label relates to the values.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items: {type: string}
+                    adoptExisting:
+                      description: Adopts identical routes, such as those of the stock cloud controller.
+                      type: boolean
+                takeOverFrom:
+                  description: >-
+                    Clusters whose resources this one takes over: a claim gets what that cluster holds under
+                    the same name, and a route what it holds at the same destination.
+                  type: array
+                  maxItems: 16
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [clusterID]
+                  items:
+                    description: One cluster.
+                    type: object
+                    required: [clusterID]
+                    properties:
+                      clusterID:
+                        description: Its ID, as in its accounts' status.clusterID or in claimant audit.
+                        type: string
+                        format: uuid
+                      claimSelector:
+                        description: The claims that take over now; the others wait. Unset means all.
+                        type: object
+                        x-kubernetes-map-type: atomic
+                        properties:
+                          matchLabels:
+                            description: Labels that must be there.
+                            type: object
+                            additionalProperties: {type: string}
+                          matchExpressions:
+                            description: Further requirements, all of which must hold.
+                            type: array
+                            items:
+                              description: One requirement.
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key:
+                                  description: The label.
+                                  type: string
+                                operator:
+                                  description: How the label relates to the values.
+                                  type: string
+                                  enum: [In, NotIn, Exists, DoesNotExist]
+                                values:
+                                  description: The values, for In and NotIn.
+                                  type: array
+                                  items: {type: string}
                 syncInterval:
                   description: >-
                     How often the cloud is read for drift, from 1s to 24h. Unset means 60s, or 120s on Hetzner

@@ -20,6 +20,7 @@ spec:
         status: {}
       additionalPrinterColumns:
         - {name: Address, type: string, jsonPath: '.status.address'}
+        - {name: Target, type: string, jsonPath: '.status.target'}
         - {name: Account, type: string, jsonPath: '.spec.accountName', priority: 1}
         - {name: ID, type: string, jsonPath: '.status.id', priority: 1}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
@@ -41,6 +42,12 @@ spec:
               description: The address that is wanted.
               type: object
               x-kubernetes-validations:
+                - rule: >-
+                    !has(oldSelf.existing) || oldSelf.existing.policy == 'Adopt' || has(self.existing) &&
+                    (has(oldSelf.existing.id) ? has(self.existing.id) && self.existing.id == oldSelf.existing.id :
+                    has(self.existing.address) && self.existing.address == oldSelf.existing.address)
+                  message: of a borrowed address only the policy can be changed. Make a new object, and delete this one.
+                  fieldPath: .existing
                 - rule: has(self.address) == has(oldSelf.address) && (!has(self.address) || self.address == oldSelf.address)
                   message: cannot be changed. Make a new object, and delete this one.
                   fieldPath: .address
@@ -62,9 +69,9 @@ spec:
                       message: cannot be changed. Make a new object, and delete this one.
                 reclaimPolicy:
                   description: >-
-                    What happens to the address when this claim is deleted. Retain leaves it in the cloud, where
-                    a later claim of the same name gets it back. Unset means Delete. It can be changed while the
-                    claim is terminating.
+                    What happens to the address when this claim is deleted. Retain leaves it in the cloud,
+                    where a later claim of the same name gets it back. Unset means Delete, or Retain for
+                    what was adopted. It can be changed while the claim is terminating.
                   type: string
                   enum: [Delete, Retain]
                 family:
@@ -80,6 +87,75 @@ spec:
                     Asks the cloud for this particular free address, where its policy allows that. Immutable.
                   type: string
                   maxLength: 45
+                target:
+                  description: >-
+                    Where the address leads. Unset, it serves the balancer that names it, or is yours to
+                    attach.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: '[has(self.nodeName), has(self.nodeSelector), has(self.portID)].exists_one(set, set)'
+                      message: needs exactly one of nodeName, nodeSelector, portID.
+                  properties:
+                    nodeName:
+                      description: This Node. Needs the account's allow.nodeTargets.
+                      type: string
+                      maxLength: 253
+                    nodeSelector:
+                      description: >-
+                        One of these Nodes that is Ready. The address moves when that node fails, is cordoned or
+                        is deleted, and does not move back. Needs the account's allow.nodeTargets.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          description: Labels that must be there.
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          description: Further requirements, all of which must hold.
+                          type: array
+                          items:
+                            description: One requirement.
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: How the label relates to the values.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items: {type: string}
+                    portID:
+                      description: >-
+                        The cloud's ID of a port, server or network interface. Needs the account's
+                        allow.existing.
+                      type: string
+                      maxLength: 1024
+                existing:
+                  description: Uses an address that was made elsewhere. Needs the account's allow.existing.
+                  type: object
+                  required: [policy]
+                  x-kubernetes-validations:
+                    - rule: '[has(self.id), has(self.address)].exists_one(set, set)'
+                      message: needs exactly one of id, address.
+                  properties:
+                    id:
+                      description: The cloud's ID.
+                      type: string
+                      maxLength: 1024
+                    address:
+                      description: The address itself.
+                      type: string
+                      maxLength: 45
+                    policy:
+                      description: Borrow never marks or deletes it. Adopt makes it this cluster's.
+                      type: string
+                      enum: [Borrow, Adopt]
                 openstack:
                   description: Overrides the account's placement on OpenStack. Immutable.
                   type: object
@@ -106,6 +182,9 @@ spec:
                   type: string
                 attachedTo:
                   description: The cloud's ID of the port, server or load balancer that the address leads to.
+                  type: string
+                target:
+                  description: The node or port of spec.target that the address is on.
                   type: string
                 id:
                   description: The cloud's ID of the resource that carries this claim's mark.

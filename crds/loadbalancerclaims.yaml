@@ -66,9 +66,9 @@ spec:
                       message: cannot be changed. Make a new object, and delete this one.
                 reclaimPolicy:
                   description: >-
-                    What happens to the load balancer when this claim is deleted. Retain leaves it in the cloud,
-                    where a later claim of the same name gets it back. Unset means Delete. It can be changed
-                    while the claim is terminating.
+                    What happens to the load balancer when this claim is deleted. Retain leaves it in the
+                    cloud, where a later claim of the same name gets it back. Unset means Delete, or Retain
+                    for what was adopted. It can be changed while the claim is terminating.
                   type: string
                   enum: [Delete, Retain]
                 scope:
@@ -156,9 +156,13 @@ spec:
                             maximum: 5
                             default: 3
                 members:
-                  description: The machines that receive the traffic.
+                  description: >-
+                    The machines that receive the traffic. Reaching a node on a port that is not a NodePort
+                    needs the account's allow.nodeTargets.
                   type: object
-                  required: [addresses]
+                  x-kubernetes-validations:
+                    - rule: '[has(self.addresses), has(self.nodeSelector), has(self.cloudSelector)].exists_one(set, set)'
+                      message: needs exactly one of addresses, nodeSelector, cloudSelector.
                   properties:
                     addresses:
                       description: Their private IP addresses. May be empty.
@@ -166,6 +170,99 @@ spec:
                       maxItems: 1000
                       x-kubernetes-list-type: set
                       items: {type: string, maxLength: 45}
+                    nodeSelector:
+                      description: >-
+                        These Nodes, as they come and go, but for those labelled node.kubernetes.io/exclude-
+                        from-external-load-balancers.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          description: Labels that must be there.
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          description: Further requirements, all of which must hold.
+                          type: array
+                          items:
+                            description: One requirement.
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label.
+                                type: string
+                              operator:
+                                description: How the label relates to the values.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: The values, for In and NotIn.
+                                type: array
+                                items: {type: string}
+                    cloudSelector:
+                      description: >-
+                        Machines in the account's network, by their Neutron port tags, Hetzner labels or Azure
+                        NIC tags. It may match none yet.
+                      type: object
+                      required: [matchTags]
+                      properties:
+                        matchTags:
+                          description: >-
+                            Tags that must all be there. A Neutron tag is key=value, or just the key if the value is
+                            empty.
+                          type: object
+                          additionalProperties: {type: string}
+                          minProperties: 1
+                families:
+                  description: The IP families that clients use. Immutable.
+                  type: array
+                  default: [IPv4]
+                  minItems: 1
+                  maxItems: 2
+                  x-kubernetes-list-type: set
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed. Make a new object, and delete this one.
+                  items: {type: string, enum: [IPv4, IPv6]}
+                sourceRanges:
+                  description: >-
+                    The only ranges that clients may come from. Refused where it cannot be enforced.
+                  type: array
+                  maxItems: 100
+                  x-kubernetes-list-type: set
+                  items: {type: string, maxLength: 49}
+                manageSecurityGroup:
+                  description: >-
+                    Opens the members' firewall for exactly this balancer's ports. Unset leaves it to the
+                    credentials file.
+                  type: boolean
+                sessionAffinity:
+                  description: ClientIP sends all of a client's connections to one member. Unset means None.
+                  type: string
+                  enum: [None, ClientIP]
+                existing:
+                  description: >-
+                    Adopts a load balancer that was made elsewhere, with its address. Needs the account's
+                    allow.existing.
+                  type: object
+                  required: [policy]
+                  x-kubernetes-validations:
+                    - rule: '[has(self.id), has(self.address)].exists_one(set, set)'
+                      message: needs exactly one of id, address.
+                  properties:
+                    id:
+                      description: The cloud's ID.
+                      type: string
+                      maxLength: 1024
+                    address:
+                      description: One of its addresses.
+                      type: string
+                      maxLength: 45
+                    policy:
+                      description: Adopt makes it this cluster's.
+                      type: string
+                      enum: [Adopt]
                 floatingIPClaimNames:
                   description: >-
                     FloatingIPClaims in this namespace whose addresses it serves. With none, an External
@@ -229,6 +326,16 @@ spec:
                 internalAddress:
                   description: The balancer's address in its subnet.
                   type: string
+                members:
+                  description: The cloud's health checks, one for each member and checked listener.
+                  type: object
+                  properties:
+                    healthy:
+                      description: How many pass.
+                      type: integer
+                    unhealthy:
+                      description: How many fail.
+                      type: integer
                 id:
                   description: The cloud's ID of the resource that carries this claim's mark.
                   type: string
@@ -252,7 +359,7 @@ spec:
                     type: object
                     required: [type, status, reason, message, lastTransitionTime]
                     properties:
-                      type: {type: string, description: Ready or Stalled.}
+                      type: {type: string, description: "Ready, Stalled or MembersHealthy."}
                       status: {type: string, enum: ["True", "False", Unknown], description: Whether the condition holds.}
                       reason: {type: string, description: "Why, in one word."}
                       message: {type: string, description: "What is wrong, and what to do."}

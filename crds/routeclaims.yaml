@@ -53,9 +53,9 @@ spec:
                       message: cannot be changed. Make a new object, and delete this one.
                 reclaimPolicy:
                   description: >-
-                    What happens to the route when this claim is deleted. Retain leaves it in the cloud, where a
-                    later claim of the same name gets it back. Unset means Delete. It can be changed while the
-                    claim is terminating.
+                    What happens to the route when this claim is deleted. Retain leaves it in the cloud,
+                    where a later claim of the same name gets it back. Unset means Delete, or Retain for
+                    what was adopted. It can be changed while the claim is terminating.
                   type: string
                   enum: [Delete, Retain]
                 destination:
@@ -68,12 +68,29 @@ spec:
                 nextHop:
                   description: Where the traffic goes. Changing it changes the route in place.
                   type: object
-                  required: [address]
+                  x-kubernetes-validations:
+                    - rule: '[has(self.address), has(self.nodeName)].exists_one(set, set)'
+                      message: needs exactly one of address, nodeName.
                   properties:
                     address:
                       description: The IP address of a machine in a subnet that the router reaches.
                       type: string
                       maxLength: 45
+                    nodeName:
+                      description: >-
+                        A Node, whose machine is also let to pass the traffic where the cloud needs that.
+                      type: string
+                      maxLength: 253
+                existing:
+                  description: >-
+                    Takes an identical route that is already there, which would otherwise be a Conflict.
+                  type: object
+                  required: [policy]
+                  properties:
+                    policy:
+                      description: Adopt makes it this cluster's.
+                      type: string
+                      enum: [Adopt]
             status:
               description: >-
                 What the cloud holds. It is a cache: erased, it is filled again from the marks in the cloud.

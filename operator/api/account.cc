@@ -29,6 +29,37 @@ Duration ParseSyncInterval(const Fields& field) {
   return 60s;
 }
 
+void ParseAllow(const Fields& allow, Account& account) {
+  allow.RefuseOthers({"claims", "nodeTargets", "existing", "nodePorts"});
+  account.allow_claims = Selector::Parse(allow["claims"]);
+  if (allow["nodeTargets"].present()) account.allow_node_targets = Selector::Parse(allow["nodeTargets"]);
+  if (allow["existing"].present()) account.allow_existing = Selector::Parse(allow["existing"]);
+  if (!allow["nodePorts"].present()) return;
+
+  const std::vector<std::string> ends = Split(allow["nodePorts"].String(), '-');
+  const int64_t first = ends.size() == 2 ? ParseInt(ends[0]).value_or(0) : 0;
+  const int64_t last = ends.size() == 2 ? ParseInt(ends[1]).value_or(0) : 0;
+  if (first < 1 || first > last || last > 65535) return allow["nodePorts"].Fail("must be a range of ports, like 30000-32767.");
+  account.first_node_port = static_cast<int>(first);
+  account.last_node_port = static_cast<int>(last);
+}
+
+std::optional<NodeRoutes> ParseNodeRoutes(const Fields& fields) {
+  fields.RefuseOthers({"enabled", "nodeSelector", "adoptExisting"});
+  NodeRoutes routes{Selector::Parse(fields["nodeSelector"]), fields["adoptExisting"].BoolOr(false)};
+  return fields["enabled"].BoolOr(false) ? std::optional(std::move(routes)) : std::nullopt;
+}
+
+void ParsePredecessors(const Fields& list, Account& account) {
+  for (const Fields& item : list.ItemsOrNone()) {
+    item.RefuseOthers({"clusterID", "claimSelector"});
+    const auto cluster = item["clusterID"].Parsed(ClusterId::Parse);
+    if (!cluster) continue;
+    if (account.FindPredecessor(*cluster) != nullptr) item["clusterID"].Fail("is listed twice. Keep one.", ErrorKind::kAmbiguous);
+    account.take_over_from.push_back({*cluster, Selector::Parse(item["claimSelector"])});
+  }
+}
+
 AccountStatus ParseStatus(const Json& json) {
   AccountStatus status{.cluster_id = json["clusterID"].Text(),
                        .provider = json["provider"].Text(),
@@ -127,14 +158,15 @@ Account Account::Parse(const Json& object, std::span<const cloud::Cloud> clouds)
   }
 
   account.provider = ProviderBlock::Parse(spec, std::nullopt, clouds,
-                                          {"clusterPrefix", "credentials", "limits", "allow", "syncInterval", "mode"});
+                                          {"clusterPrefix", "credentials", "limits", "allow", "syncInterval", "mode", "nodeRoutes", "takeOverFrom"});
   const cloud::Cloud defaults = account.provider.cloud ? *account.provider.cloud : cloud::Cloud();
   account.requests_per_second = defaults.default_requests_per_second;
   account.sync_interval =
       spec["syncInterval"].present() ? ParseSyncInterval(spec["syncInterval"]) : defaults.default_sync_interval;
   ParseLimits(spec["limits"], account);
-  spec["allow"].RefuseOthers({"claims"});
-  account.allow_claims = Selector::Parse(spec["allow"]["claims"]);
+  ParseAllow(spec["allow"], account);
+account.node_routes = ParseNodeRoutes(spec["nodeRoutes"]);
+ParsePredecessors(spec["takeOverFrom"], account);
   account.observe = spec["mode"].OneOf(std::array<std::string_view, 2>{"Manage", "Observe"}) == 1;
 
   if (account.provider.cloud == nullptr) {
@@ -143,6 +175,11 @@ Account Account::Parse(const Json& object, std::span<const cloud::Cloud> clouds)
     spec.Fail("names no cloud. Add one of " + Join(blocks) + ".");
   }
   return account;
+}
+
+const Predecessor* Account::FindPredecessor(const ClusterId& cluster) const {
+  const auto found = std::ranges::find(take_over_from, cluster, &Predecessor::cluster);
+  return found == take_over_from.end() ? nullptr : &*found;
 }
 
 Result<std::shared_ptr<const cloud::Settings>> Account::Configure(const StringMap& secret) const {

@@ -55,6 +55,17 @@ struct AccountStatus {
   bool operator==(const AccountStatus&) const = default;
 };
 
+struct NodeRoutes {
+  Selector node_selector;
+  bool adopt_existing = false;
+};
+
+// A cluster whose resources this one may take.
+struct Predecessor {
+  ClusterId cluster;
+  Selector claim_selector;
+};
+
 struct Account {
   std::string name;
   Metadata meta;
@@ -67,6 +78,14 @@ struct Account {
   PerKind<std::optional<int64_t>> namespace_limits;
   int requests_per_second = 0;
   Selector allow_claims;
+  // Nothing means only the operator's namespace.
+  std::optional<Selector> allow_node_targets;
+  std::optional<Selector> allow_existing;
+  // The ports of a node that anyone may balance to.
+  int first_node_port = 30000;
+  int last_node_port = 32767;
+  std::optional<NodeRoutes> node_routes;  // If enabled.
+  std::vector<Predecessor> take_over_from;
   Duration sync_interval{};
   bool observe = false;
   // What is wrong with the spec on its face. Without any, `provider.cloud` is set.
@@ -77,7 +96,10 @@ struct Account {
   // Never fails. `clouds` must outlive the account.
   static Account Parse(const Json& object, std::span<const cloud::Cloud> clouds);
 
-  // Picks the credentials out of the Secret's files and has the provider read them.
+  // Null unless `takeOverFrom` lists it.
+const Predecessor* FindPredecessor(const ClusterId& cluster) const;
+
+// Picks the credentials out of the Secret's files and has the provider read them.
   Result<std::shared_ptr<const cloud::Settings>> Configure(const StringMap& secret) const;
 };
 

@@ -20,6 +20,7 @@ Verdict JudgeAccount(const Account& account, const Cluster& cluster) {
 
   const Cluster::Settings settings = cluster.Configure(account);
   if (settings) {
+    Append(CheckAccount(account, (*settings)->capabilities()).all(), verdict.faults);
     for (const std::string& warning : (*settings)->capabilities().warnings) {
       verdict.warnings.push_back({"spec.credentials", warning});
     }
@@ -68,11 +69,6 @@ Verdict JudgeClaim(const Claim& claim, const Cluster& cluster) {
     // One that is on its way out only has to be waited for.
     (other->meta.deleted ? verdict.warnings : verdict.faults).push_back(DescribeConflict(claim, *other));
   }
-  for (const std::string& name : claim.floating_ip_claims) {
-    if (cluster.FindClaim({Kind::kFloatingIp, claim.name.ns, name}) != nullptr) continue;
-    verdict.warnings.push_back({"spec.floatingIPClaimNames",
-                                "FloatingIPClaim " + Quote(name) + " does not exist yet. The balancer waits for it."});
-  }
   return verdict;
 }
 
@@ -91,7 +87,8 @@ std::vector<Fault> CheckImmutable(const Json& object, const Json& old, std::span
   const auto refuse = [&](std::string_view field) {
     faults.push_back({fmt::format("spec.{}", field), "cannot be changed. Make a new object, and delete this one."});
   };
-  for (const std::string_view field : {"clusterPrefix", "accountName", "family", "address", "destination", "scope"}) {
+  for (const std::string_view field :
+       {"clusterPrefix", "accountName", "family", "address", "destination", "scope", "families"}) {
     if (object["spec"][field] != old["spec"][field]) refuse(field);
   }
   for (const cloud::Cloud& cloud : clouds) {

@@ -78,8 +78,7 @@ TEST_F(Admission, ReportsEveryFaultAtOnceByField) {
 TEST_F(Admission, WhatIsMerelyMissingIsAWarning) {
   EXPECT_THAT(WarningsOf(RouteTo("vpn", "10.0.0.0/8", "accountName: later")),
               ElementsAre(HasSubstr("does not exist yet")));
-  EXPECT_THAT(WarningsOf(BalancerWith("web", "floatingIPClaimNames: [later]")),
-              ElementsAre(HasSubstr("does not exist yet")));
+  EXPECT_THAT(WarningsOf(BalancerWith("web", "floatingIPClaimNames: [later]")), IsEmpty());
   cluster.SetSecret("cloud", std::nullopt);
   EXPECT_THAT(WarningsOf(AccountWith()), ElementsAre(HasSubstr("Secret claimant-system/cloud does not exist")));
   Lacks("gibberish");
@@ -129,6 +128,32 @@ TEST_F(Admission, OnlyAllowedNamespacesMayClaim) {
   EXPECT_THAT(FaultsOf(claim), IsEmpty());
 }
 
+TEST_F(Admission, NodesAndExistingResourcesNeedPermission) {
+  cluster.SetNamespace("default", StringMap{});
+  cluster.PutNode(
+      Node::Parse(Yaml("{metadata: {name: a}, status: {addresses: [{type: InternalIP, address: 192.0.2.9}]}}")));
+  const auto balancer = [](int port, std::string_view members) {
+    return ObjectOf("LoadBalancerClaim", "web",
+                    fmt::format("{{listeners: [{{port: 80, targetPort: {}}}], members: {}}}", port, members));
+  };
+  const std::vector<Json> guarded{balancer(22, "{addresses: [192.0.2.9]}"), balancer(10250, "{nodeSelector: {}}"),
+                                  ObjectOf("FloatingIPClaim", "ip", "target: {nodeName: a}"),
+                                  ObjectOf("FloatingIPClaim", "ip", "target: {portID: p}"),
+                                  ObjectOf("FloatingIPClaim", "ip", "existing: {id: x, policy: Borrow}")};
+  for (const Json& object : guarded)
+    EXPECT_THAT(FaultsOf(object), ElementsAre(HasSubstr("spec.allow."))) << object.Dump();
+  EXPECT_THAT(FaultsOf(balancer(30080, "{nodeSelector: {}}")), IsEmpty());
+  EXPECT_THAT(FaultsOf(balancer(22, "{addresses: [192.0.2.10]}")), IsEmpty());
+
+  Put(AccountWith("allow: {nodeTargets: {}, existing: {}}"));
+  for (const Json& object : guarded) EXPECT_THAT(FaultsOf(object), IsEmpty()) << object.Dump();
+}
+
+TEST_F(Admission, NodeRoutesNeedSomewhereToGo) {
+  Lacks("routes");
+  EXPECT_THAT(FaultsOf(AccountWith("nodeRoutes: {enabled: true}")), ElementsAre(HasSubstr("spec.nodeRoutes.enabled")));
+}
+
 TEST_F(Admission, AnUpdateIsRefusedOnlyForWhatItBringsIn) {
   const Json old = RouteTo("vpn", "10.0.0.0/8");
   Lacks("routes");
@@ -151,8 +176,17 @@ TEST_F(Admission, GeneratedNamesAreReservedAndStable) {
 // Otherwise a settled object would be written again and again.
 TEST(Status, ReadsBackAsItWasWritten) {
   const Readiness readiness = Readiness::Of(Reason::kConflict, "why").After({}, WallTime(1234567ms));
-  const ClaimStatus claim{"id", "name",   {"192.0.2.1", "2001:db8::1"}, "10.0.0.1", "port", "10.0.0.2", WallTime(5s),
-                          3,    readiness};
+  const ClaimStatus claim{"id",
+                          "name",
+                          {"192.0.2.1", "2001:db8::1"},
+                          "10.0.0.1",
+                          "port",
+                          "node",
+                          "10.0.0.2",
+                          WallTime(5s),
+                          3,
+                          readiness,
+                          MembersHealthy{MemberHealth{1, 2}, WallTime(7s)}};
   EXPECT_EQ(Claim::Parse(Kind::kLoadBalancer, Json::Object({{"status", claim.ToJson(Kind::kLoadBalancer)}}), {}).status,
             claim);
 

@@ -14,9 +14,11 @@ namespace {
 constexpr size_t kMaxListeners = 100;
 constexpr size_t kMaxMembers = 1000;
 constexpr size_t kMaxAddressClaims = 8;
+constexpr size_t kMaxSourceRanges = 100;
 constexpr size_t kMaxPathLength = 255;
 
 using Words = std::array<std::string_view, 2>;
+constexpr Words kFamilies{"IPv4", "IPv6"};
 
 int Port(const Fields& field) { return static_cast<int>(field.Int(1, 65535)); }
 
@@ -35,8 +37,53 @@ std::optional<IpAddress> RoutableAddress(const Fields& field) {
   return address;
 }
 
+void RequireOneOf(const Fields& parent, const std::vector<std::string_view>& choices) {
+  std::vector<std::string> given;
+  for (const std::string_view choice : choices) {
+    if (parent[choice].present()) given.emplace_back(choice);
+  }
+  if (given.empty()) parent.Fail("needs one of " + Join({choices.begin(), choices.end()}) + ".");
+  if (given.size() > 1) parent.Fail("has " + Join(given, " and ") + ". Keep one.", ErrorKind::kAmbiguous);
+}
+
+// The ways of naming machines that `choices` allows.
+Targets ParseTargets(const Fields& fields, const std::vector<std::string_view>& choices) {
+  fields.RefuseOthers(choices);
+  RequireOneOf(fields, choices);
+  Targets targets{.node_name = fields["nodeName"].StringOr()};
+  if (fields["nodeName"].present() && !IsDnsSubdomain(targets.node_name)) fields["nodeName"].Fail("must be the name of a Node.");
+  if (fields["nodeSelector"].present()) targets.node_selector = Selector::Parse(fields["nodeSelector"]);
+  if (const Fields selector = fields["cloudSelector"]; selector.present()) {
+    selector.RefuseOthers({"matchTags"});
+    targets.cloud_selector = selector["matchTags"].Map();
+    if (targets.cloud_selector->empty()) selector["matchTags"].Fail("needs at least one tag, or it would take every machine.");
+  }
+  if (fields["portID"].present() && fields["portID"].Parsed(ResourceId::Parse)) targets.port_id = fields["portID"].String();
+  return targets;
+}
+
+Existing ParseExisting(Kind kind, const Fields& spec) {
+  const Fields fields = spec["existing"];
+  fields["policy"].String();
+  Existing existing{.adopt = fields["policy"].OneOf(Words{"Borrow", "Adopt"}) == 1};
+  if (!existing.adopt && kind != Kind::kFloatingIp) fields["policy"].Fail("must be Adopt: only an address can be borrowed.");
+  if (!existing.adopt && spec["reclaimPolicy"].json().Text() == "Delete") {
+    spec["reclaimPolicy"].Fail("a borrowed address is never deleted. Remove this, or set spec.existing.policy to Adopt.");
+  }
+  if (kind == Kind::kRoute) {
+    fields.RefuseOthers({"policy"});
+    return existing;
+  }
+  fields.RefuseOthers({"policy", "id", "address"});
+  RequireOneOf(fields, {"id", "address"});
+  if (fields["id"].present() && fields["id"].Parsed(ResourceId::Parse)) existing.id = fields["id"].String();
+  if (fields["address"].present()) existing.address = RoutableAddress(fields["address"]);
+  if (spec["address"].present()) spec["address"].Fail("asks for a new address, and spec.existing names one. Keep one.", ErrorKind::kAmbiguous);
+  return existing;
+}
+
 DesiredFloatingIp ParseFloatingIp(const Fields& spec) {
-  DesiredFloatingIp ip{.family = static_cast<IpFamily>(spec["family"].OneOf(Words{"IPv4", "IPv6"}))};
+  DesiredFloatingIp ip{.family = static_cast<IpFamily>(spec["family"].OneOf(kFamilies))};
   if (spec["address"].present()) ip.address = RoutableAddress(spec["address"]);
   if (ip.address && ip.address->family() != ip.family) {
     spec["address"].Fail("is not of the family in spec.family, which is IPv4 by default. Change one of them.");
@@ -45,10 +92,10 @@ DesiredFloatingIp ParseFloatingIp(const Fields& spec) {
 }
 
 DesiredRoute ParseRoute(const Fields& spec) {
-  spec["nextHop"].RefuseOthers({"address"});
+  
   const Fields hop_field = spec["nextHop"]["address"];
   const auto destination = spec["destination"].Parsed(Cidr::Parse);
-  const auto hop = RoutableAddress(hop_field);
+  const auto hop = hop_field.present() ? RoutableAddress(hop_field) : std::nullopt;
   if (destination && hop && destination->family() != hop->family()) {
     hop_field.Fail("is not of the same IP family as spec.destination. Change one of them.");
   }
@@ -113,17 +160,27 @@ std::vector<Listener> ParseListeners(const Fields& list) {
   return listeners;
 }
 
-DesiredLoadBalancer ParseLoadBalancer(const Fields& spec) {
-  DesiredLoadBalancer balancer{.internal = spec["scope"].OneOf(Words{"External", "Internal"}) == 1,
-                               .listeners = ParseListeners(spec["listeners"])};
-  spec["members"].RefuseOthers({"addresses"});
-  const Fields list = spec["members"]["addresses"];
-  std::set<IpAddress> members;
-  for (const Fields& item : AtMost(kMaxMembers, list, list.Items())) {
-    const auto address = RoutableAddress(item);
-    if (address && !members.insert(*address).second) item.Fail(address->ToString() + " is listed twice. Remove one.");
+// Sorted. Two spellings of one value are a fault.
+template <typename T, typename Parse>
+std::vector<T> ParseSet(const Fields& list, size_t limit, Parse parse) {
+  std::set<T> values;
+  for (const Fields& item : AtMost(limit, list, list.ItemsOrNone())) {
+    const std::optional<T> value = parse(item);
+    if (value && !values.insert(*value).second) item.Fail(Quote(item.String()) + " is listed twice. Remove one.");
   }
-  balancer.members.assign(members.begin(), members.end());
+  return {values.begin(), values.end()};
+}
+
+DesiredLoadBalancer ParseLoadBalancer(const Fields& spec) {
+  DesiredLoadBalancer balancer{
+      .internal = spec["scope"].OneOf(Words{"External", "Internal"}) == 1,
+      .listeners = ParseListeners(spec["listeners"]),
+      .members = ParseSet<IpAddress>(spec["members"]["addresses"], kMaxMembers, RoutableAddress),
+      .families = ParseSet<IpFamily>(spec["families"], kFamilies.size(), [](const Fields& item) { return static_cast<IpFamily>(item.OneOf(kFamilies)); }),
+      .source_ranges = ParseSet<Cidr>(spec["sourceRanges"], kMaxSourceRanges, [](const Fields& item) { return item.Parsed(Cidr::Parse); }),
+      .client_affinity = spec["sessionAffinity"].OneOf(Words{"None", "ClientIP"}) == 1};
+  if (balancer.families.empty()) balancer.families = {IpFamily::kIPv4};
+  if (spec["manageSecurityGroup"].present()) balancer.manage_security_group = spec["manageSecurityGroup"].Bool();
   return balancer;
 }
 
@@ -140,62 +197,35 @@ std::vector<std::string> ParseAddressClaims(const Fields& list, bool internal) {
   return names;
 }
 
-ClaimStatus ParseStatus(const Json& json) {
-  ClaimStatus status{.id = json["id"].Text(),
-                     .cloud_name = json["cloudName"].Text(),
-                     .internal_address = json["internalAddress"].Text(),
-                     .attached_to = json["attachedTo"].Text(),
-                     .next_hop = json["nextHop"].Text(),
-                     .pending_create = ParseTime(json["pendingCreate"].Text()),
-                     .observed_generation = json["observedGeneration"].AsInt().value_or(0),
-                     .readiness = Readiness::Parse(json["conditions"])};
-  for (const Json& address : json["addresses"].Items()) status.addresses.push_back(address.Text());
-  if (status.addresses.empty() && json.Has("address")) status.addresses.push_back(json["address"].Text());
-  return status;
-}
-
 }  // namespace
-
-Json ClaimStatus::ToJson(Kind kind) const {
-  Json json = Json::Object({{"observedGeneration", observed_generation}});
-  const auto set = [&](std::string_view key, const std::string& value) {
-    if (!value.empty()) json.Set(key, value);
-  };
-  set("id", id);
-  set("cloudName", cloud_name);
-  set("internalAddress", internal_address);
-  set("attachedTo", attached_to);
-  set("nextHop", next_hop);
-  if (!addresses.empty()) json.Set("address", addresses.front());
-  if (!addresses.empty() && kind == Kind::kLoadBalancer) json.Set("addresses", addresses);
-  if (pending_create) json.Set("pendingCreate", FormatTime(*pending_create));
-  if (readiness) json.Set("conditions", readiness->ToConditions(observed_generation));
-  return json;
-}
 
 Claim Claim::Parse(Kind kind, const Json& object, std::span<const cloud::Cloud> clouds) {
   const Json& metadata = object["metadata"];
   Claim claim{.name = {kind, kind == Kind::kRoute ? "" : metadata["namespace"].Text(), metadata["name"].Text()},
               .meta = Metadata::Parse(object),
-              .status = ParseStatus(object["status"])};
+              .status = ClaimStatus::Parse(object["status"])};
 
   const Fields spec = Fields(object, claim.faults)["spec"];
   claim.account = spec["accountName"].StringOr("default");
   if (!IsDnsSubdomain(claim.account)) spec["accountName"].Fail("must be the name of a CloudAccount.");
-  claim.retain = spec["reclaimPolicy"].OneOf(Words{"Delete", "Retain"}) == 1;
+  if (spec["existing"].present()) claim.existing = ParseExisting(kind, spec);
+if (spec["reclaimPolicy"].present()) claim.retain = spec["reclaimPolicy"].OneOf(Words{"Delete", "Retain"}) == 1;
 
-  std::vector<std::string_view> known{"accountName", "reclaimPolicy"};
+  std::vector<std::string_view> known{"accountName", "reclaimPolicy", "existing"};
   switch (kind) {
     case Kind::kFloatingIp:
-      known.insert(known.end(), {"family", "address"});
+      known.insert(known.end(), {"family", "address", "target"});
+if (spec["target"].present()) claim.targets = ParseTargets(spec["target"], {"nodeName", "nodeSelector", "portID"});
       claim.desired.body = ParseFloatingIp(spec);
       break;
     case Kind::kRoute:
       known.insert(known.end(), {"destination", "nextHop"});
+claim.targets = ParseTargets(spec["nextHop"], {"address", "nodeName"});
       claim.desired.body = ParseRoute(spec);
       break;
     case Kind::kLoadBalancer:
-      known.insert(known.end(), {"listeners", "members", "scope", "floatingIPClaimNames"});
+      known.insert(known.end(), {"listeners", "members", "scope", "families", "floatingIPClaimNames", "sourceRanges", "manageSecurityGroup", "sessionAffinity"});
+claim.targets = ParseTargets(spec["members"], {"addresses", "nodeSelector", "cloudSelector"});
       claim.desired.body = ParseLoadBalancer(spec);
       claim.floating_ip_claims =
           ParseAddressClaims(spec["floatingIPClaimNames"], claim.desired.as<DesiredLoadBalancer>().internal);

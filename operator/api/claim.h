@@ -6,30 +6,31 @@
 #include <string>
 #include <vector>
 
+#include "operator/api/claim_status.h"
 #include "operator/api/metadata.h"
-#include "operator/api/readiness.h"
+#include "operator/api/selector.h"
 #include "operator/base/fields.h"
 #include "operator/cloud/provider.h"
 #include "operator/model/desired.h"
 
 namespace claimant::api {
 
-// Only a cache of what the cloud says, except for `pending_create`.
-struct ClaimStatus {
-  std::string id;
-  std::string cloud_name;
-  // The first is the claim's `address`.
-  std::vector<std::string> addresses;
-  std::string internal_address;
-  std::string attached_to;
-  std::string next_hop;
-  // Set before a create is sent, and until its outcome is known.
-  std::optional<WallTime> pending_create;
-  int64_t observed_generation = 0;
-  std::optional<Readiness> readiness;
+// The machines that a claim leads to, where it does not give their addresses. At most one is set.
+struct Targets {
+  std::string node_name;
+  std::optional<Selector> node_selector;
+  std::optional<StringMap> cloud_selector;
+  std::string port_id;
 
-  Json ToJson(Kind kind) const;
-  bool operator==(const ClaimStatus&) const = default;
+  bool nodes() const { return !node_name.empty() || node_selector; }
+  bool any() const { return nodes() || cloud_selector || !port_id.empty(); }
+};
+
+// A resource that was made elsewhere. A route has neither field: it is the one identical to the claim.
+struct Existing {
+  std::string id;
+  std::optional<IpAddress> address;
+  bool adopt = false;  // Else it is borrowed.
 };
 
 struct Claim {
@@ -37,12 +38,14 @@ struct Claim {
   Metadata meta;
 
   std::string account;
-  bool retain = false;
+  std::optional<bool> retain;  // Nothing if reclaimPolicy is unset.
   // The name of its provider block, if it has one. The fields are in `desired.placement`.
   std::string provider;
   // As far as the spec alone says.
   Desired desired;
-  std::vector<std::string> floating_ip_claims;
+  Targets targets;
+std::optional<Existing> existing;
+std::vector<std::string> floating_ip_claims;
   // What is wrong with the spec on its face. The fields above then hold harmless values.
   Faults faults;
 
@@ -53,7 +56,8 @@ struct Claim {
 
   // The claims whose addresses an external balancer uses: those it names, else the one generated for it.
   std::vector<ClaimName> AddressClaims() const;
-  // Ties go by name, so every replica agrees.
+  bool Borrows() const { return existing && !existing->adopt; }
+// Ties go by name, so every replica agrees.
   bool OlderThan(const Claim& other) const;
 };
 

@@ -14,7 +14,10 @@ std::vector<std::string> WantsOf(const Claim& claim) {
   for (const ClaimName& address : claim.AddressClaims()) wants.push_back(address.ToString());
   if (!claim.faults.empty()) return wants;
 
-  if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
+  if (claim.existing && claim.name.kind != Kind::kRoute) {
+    const Existing& existing = *claim.existing;
+    wants.push_back(fmt::format("existing {} {} {}", NamesOf(claim.name.kind).field, claim.account, existing.address ? existing.address->ToString() : existing.id));
+  } else if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
     wants.push_back(fmt::format("route {} {}", claim.account, route->destination.ToString()));
   } else if (const auto* ip = std::get_if<DesiredFloatingIp>(&claim.desired.body); ip && ip->address) {
     // Two external networks can hand out the same address.
@@ -66,6 +69,19 @@ void Cluster::PutAccount(Account account) {
   accounts_.insert_or_assign(name, ConfiguredAccount{std::move(account), std::move(settings)});
 }
 
+void Cluster::PutNode(Node node) {
+  const std::string name = node.name;
+  EraseNode(name);
+  node_addresses_.insert(node.hints.addresses.begin(), node.hints.addresses.end());
+  nodes_.emplace(name, std::move(node));
+}
+
+void Cluster::EraseNode(const std::string& name) {
+  const auto node = nodes_.extract(name);
+  if (!node) return;
+  for (const IpAddress& address : node.mapped().hints.addresses) node_addresses_.erase(node_addresses_.find(address));
+}
+
 void Cluster::SetSecret(const std::string& name, std::optional<StringMap> files) {
   if (const StringMap* before = Find(secrets_, name); before && *before == files) return;
   Set(secrets_, name, std::move(files));
@@ -96,6 +112,7 @@ Cluster::Settings Cluster::Configure(const Account& account) const {
 
 const Claim* Cluster::FindClaim(const ClaimName& name) const { return Find(claims_, name); }
 const Cluster::ConfiguredAccount* Cluster::FindAccount(const std::string& name) const { return Find(accounts_, name); }
+const Node* Cluster::FindNode(const std::string& name) const { return Find(nodes_, name); }
 const StringMap* Cluster::FindNamespace(const std::string& name) const { return Find(namespaces_, name); }
 
 const std::set<ClaimName>& Cluster::ClaimsOf(const std::string& account) const {
@@ -151,12 +168,6 @@ StringMap FilesOfSecret(const Json& secret) {
   for (const auto& [key, value] : secret["data"].Members()) files[key] = DecodeBase64(value.Text()).value_or("");
   for (const auto& [key, value] : secret["stringData"].Members()) files[key] = value.Text();
   return files;
-}
-
-StringMap LabelsOf(const Json& object) {
-  StringMap labels;
-  for (const auto& [key, value] : object["metadata"]["labels"].Members()) labels[key] = value.Text();
-  return labels;
 }
 
 }  // namespace claimant::api

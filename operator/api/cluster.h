@@ -9,6 +9,7 @@
 
 #include "operator/api/account.h"
 #include "operator/api/claim.h"
+#include "operator/api/node.h"
 
 namespace claimant::api {
 
@@ -29,7 +30,9 @@ class Cluster {
   void EraseClaim(const ClaimName& name);
   void PutAccount(Account account);
   void EraseAccount(const std::string& name) { accounts_.erase(name); }
-  // Nothing erases.
+  void PutNode(Node node);
+void EraseNode(const std::string& name);
+// Nothing erases.
   void SetSecret(const std::string& name, std::optional<StringMap> files);
   void SetNamespace(const std::string& name, std::optional<StringMap> labels);
 
@@ -37,8 +40,12 @@ class Cluster {
   const Claim* FindClaim(const ClaimName& name) const;
   const ConfiguredAccount* FindAccount(const std::string& name) const;
   const StringMap* FindNamespace(const std::string& name) const;
+const Node* FindNode(const std::string& name) const;
+bool IsNodeAddress(const IpAddress& address) const { return node_addresses_.contains(address); }
 
-  const std::map<std::string, ConfiguredAccount>& accounts() const { return accounts_; }
+  const std::string& operator_namespace() const { return operator_namespace_; }
+const std::map<std::string, Node>& nodes() const { return nodes_; }
+const std::map<std::string, ConfiguredAccount>& accounts() const { return accounts_; }
   // Those that name the account, whether or not it exists.
   const std::set<ClaimName>& ClaimsOf(const std::string& account) const;
   std::vector<std::string> AccountsInUse() const;
@@ -48,7 +55,7 @@ class Cluster {
 
   // The balancers whose AddressClaims include this one.
   std::vector<const Claim*> BalancersUsing(const ClaimName& address) const;
-  // The other claims that want the same destination, address or address claim. `claim` need not have been put.
+  // The other claims that want the same destination, address, existing resource or address claim. `claim` need not have been put.
   std::vector<const Claim*> Contenders(const Claim& claim) const;
 
  private:
@@ -61,12 +68,14 @@ class Cluster {
   std::map<std::string, ConfiguredAccount> accounts_;
   std::map<std::string, StringMap> secrets_;
   std::map<std::string, StringMap> namespaces_;
-  Index by_account_;
+  std::map<std::string, Node> nodes_;
+std::multiset<IpAddress> node_addresses_;
+Index by_account_;
   Index by_want_;
 };
 
 // The files of a Secret, from `data` and `stringData`.
 StringMap FilesOfSecret(const Json& secret);
-StringMap LabelsOf(const Json& object);
+
 
 }  // namespace claimant::api

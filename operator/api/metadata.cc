@@ -14,13 +14,18 @@ bool IsWord(std::string_view word) {
 
 Metadata Metadata::Parse(const Json& object) {
   const Json& json = object["metadata"];
-  const Json& paused = json["annotations"][kPausedAnnotation];
+  const Json& annotations = json["annotations"];
+const Json& paused = annotations[kPausedAnnotation];
   Metadata meta{.uid = json["uid"].Text(),
                 .resource_version = json["resourceVersion"].Text(),
                 .generation = json["generation"].AsInt().value_or(0),
                 .created = ParseTime(json["creationTimestamp"].Text()).value_or(WallTime()),
                 .deleted = ParseTime(json["deletionTimestamp"].Text()),
-                .paused = !paused.IsNull() && !EqualsIgnoreCase(paused.Text(), "false")};
+                .labels = LabelsOf(object),
+.paused = !paused.IsNull() && !EqualsIgnoreCase(paused.Text(), "false"),
+.abandoned = annotations[kAbandonAnnotation].Text() == "true",
+.moved = annotations.Has("clusterctl.cluster.x-k8s.io/delete-for-move"),
+.take_back = ParseInt(annotations[kTakeBackAnnotation].Text())};
   for (const Json& finalizer : json["finalizers"].Items()) meta.finalizers.push_back(finalizer.Text());
   for (const Json& owner : json["ownerReferences"].Items()) {
     if (owner["controller"].AsBool().value_or(false)) {
@@ -36,6 +41,12 @@ bool Metadata::Precedes(const Metadata& other) const {
   const auto mine = ParseInt(resource_version);
   const auto theirs = ParseInt(other.resource_version);
   return mine && theirs && *mine < *theirs;
+}
+
+StringMap LabelsOf(const Json& object) {
+  StringMap labels;
+  for (const auto& [key, value] : object["metadata"]["labels"].Members()) labels[key] = value.Text();
+  return labels;
 }
 
 bool IsDnsLabel(std::string_view name) { return name.size() <= 63 && IsWord(name); }

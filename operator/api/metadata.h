@@ -14,6 +14,8 @@ inline constexpr std::string_view kVersion = "v1alpha1";
 inline constexpr std::string_view kApiVersion = "claimant.dev/v1alpha1";
 inline constexpr std::string_view kFinalizer = "claimant.dev/release";
 inline constexpr std::string_view kPausedAnnotation = "claimant.dev/paused";
+inline constexpr std::string_view kAbandonAnnotation = "claimant.dev/abandon";
+inline constexpr std::string_view kTakeBackAnnotation = "claimant.dev/take-back";
 
 struct Metadata {
   // The owner reference that is marked as the controller.
@@ -30,7 +32,13 @@ struct Metadata {
   std::optional<WallTime> deleted;
   std::vector<std::string> finalizers;
   std::optional<Controller> controller;
+  StringMap labels;
+
+  // From annotations.
   bool paused = false;
+  bool abandoned = false;
+  bool moved = false;  // By clusterctl, to another cluster.
+  std::optional<int64_t> take_back;
 
   static Metadata Parse(const Json& object);
 
@@ -38,6 +46,8 @@ struct Metadata {
   // Whether this is an earlier state than `other`. A watch can deliver one after a write has returned the later.
   bool Precedes(const Metadata& other) const;
 };
+
+StringMap LabelsOf(const Json& object);
 
 bool IsDnsLabel(std::string_view name);
 bool IsDnsSubdomain(std::string_view name);

@@ -13,8 +13,14 @@ namespace claimant::api {
 Faults CheckAgainstAccount(const Claim& claim, const Account& account, const Capabilities& capabilities,
                            const Cluster& cluster);
 
-// Why the claim's namespace may not use the account.
+// What the account asks of itself that it cannot do.
+Faults CheckAccount(const Account& account, const Capabilities& capabilities);
+
+// Why the claim's namespace may not ask for this.
 std::optional<Fault> CheckAllowed(const Claim& claim, const Account& account, const Cluster& cluster);
+
+// The part of that which depends on a balancer's members, for when they are known only from the cloud.
+std::optional<Fault> CheckNodePorts(const Claim& claim, const std::vector<IpAddress>& members, const Account& account, const Cluster& cluster);
 
 // For the loser of two Cluster::Contenders.
 Fault DescribeConflict(const Claim& loser, const Claim& winner);

@@ -1,3 +1,6 @@
 claimant_library(plan
-  SOURCES account_plan.cc addresses.cc claim_plan.cc draft.cc inventory.cc ledger.cc limits.cc rivals.cc
+  SOURCES account_plan.cc addresses.cc claim_plan.cc draft.cc identify.cc inventory.cc ledger.cc limits.cc
+          machines.cc release.cc rivals.cc succession.cc world.cc
   USES claimant_api)
+
+claimant_test(plan SOURCES claim_plan_test.cc USES claimant_plan)

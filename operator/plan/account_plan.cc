@@ -63,6 +63,15 @@ std::optional<Readiness> CheckAccess(const World& world) {
                                    ScopeChange(*account.spec.status.scope, world.site().scope())));
 }
 
+// Sharing it with a cluster that is being taken over from is as it should be.
+std::vector<std::string> PrefixSharedWith(const World& world) {
+  std::vector<std::string> others;
+  for (const ClusterId& cluster : world.inventory->PrefixSharedWith()) {
+    if (world.account().FindPredecessor(cluster) == nullptr) others.push_back(cluster.ToString());
+  }
+  return others;
+}
+
 bool ListedAll(const Inventory& inventory) {
   return std::ranges::all_of(kKinds, [&](Kind kind) { return inventory.listing(kind).started.has_value(); });
 }
@@ -78,7 +87,7 @@ void TakeStock(const World& world, api::AccountStatus& status) {
   const Inventory& inventory = *world.inventory;
   status.usage.emplace();
   status.orphans.clear();
-  status.prefix_shared_with = inventory.PrefixSharedWith();
+  status.prefix_shared_with = PrefixSharedWith(world);
   for (const Kind kind : kKinds) {
     api::Usage& usage = (*status.usage)[kind];
     usage = {.used = inventory.Count(kind), .limit = world.account().limits[kind]};
@@ -102,9 +111,10 @@ std::optional<Readiness> HealthOf(const World& world) {
   }
   if (!ListedAll(*world.inventory)) return std::nullopt;
   if (auto conflict = PrefixConflict(world)) return conflict;
+if (const Status valid = api::CheckAccount(world.account(), world.site().capabilities()).AsStatus(); !valid) return Readiness::Of(valid.error());
 
   std::vector<std::string> remarks = world.site().capabilities().warnings;
-  if (const auto others = world.inventory->PrefixSharedWith(); !others.empty()) {
+  if (const auto others = PrefixSharedWith(world); !others.empty()) {
     remarks.push_back(
         fmt::format("Cluster {} uses the same prefix. Nothing is mixed up, but names look alike: move one "
                     "of the clusters to an account with another prefix.",
@@ -129,13 +139,11 @@ bool MayMoveTo(const api::Cluster& cluster, const api::Account& account, const S
 }
 
 std::optional<Readiness> PrefixConflict(const World& world) {
-  const std::vector<std::string> others = world.inventory->PrefixSharedWith();
+  const std::vector<std::string> others = PrefixSharedWith(world);
   if (others.empty() || !world.inventory->OwnsNothing()) return std::nullopt;
   return Readiness::Of(Reason::kPrefixConflict,
-                       fmt::format("Cluster {} already owns resources under the prefix {} in this project. Make the "
-                                   "CloudAccount again with another spec.clusterPrefix, or, if that cluster is gone, "
-                                   "delete what it left.",
-                                   Join(others), Quote(world.account().prefix)));
+                       fmt::format("Cluster {0} already owns resources under the prefix {1} in this project. Make the CloudAccount again with another spec.clusterPrefix; or, to replace that cluster, list it in spec.takeOverFrom; or, if it is gone, run claimant cleanup --cluster {0}.",
+Join(others), Quote(world.account().prefix)));
 }
 
 Gate GateOf(const World& world) {

@@ -39,15 +39,6 @@ Readiness WaitingFor(const ClaimName& name, const api::Claim* address) {
 
 }  // namespace
 
-const api::Claim* ParentOf(const World& world, const api::Claim& address) {
-  if (address.name.kind != Kind::kFloatingIp || !address.meta.controller) return nullptr;
-  const api::Claim* parent =
-      world.cluster.FindClaim({Kind::kLoadBalancer, address.name.ns, address.meta.controller->name});
-  const bool generated = parent != nullptr && parent->meta.uid == address.meta.controller->uid &&
-                         api::GeneratedAddressOf(parent->name) == address.name;
-  return generated ? parent : nullptr;
-}
-
 bool Serves(const World& world, const api::Claim& address, const api::Claim& balancer) {
   const auto* ip = BodyOf<FloatingIp>(world, address);
   const auto* target = BodyOf<LoadBalancer>(world, balancer);
@@ -67,9 +58,10 @@ const api::Claim* BalancerFor(const World& world, const api::Claim& address) {
 std::optional<std::string> AttachmentFor(const World& world, const api::Claim& address) {
   if (!world.Has(Feature::kBalancerFloatingIps)) return std::nullopt;
   const auto* ip = BodyOf<FloatingIp>(world, address);
-  const Inventory::Entry* served = ip ? world.inventory->OurBalancerAt(ip->attached_to) : nullptr;
-  const ClaimName* served_name = served ? world.ledger.ClaimFor(*served->resource.mark) : nullptr;
-  const api::Claim* served_claim = served_name ? world.cluster.FindClaim(*served_name) : nullptr;
+  const Inventory::Entry* served = ip ? world.inventory->BalancerAt(ip->attached_to) : nullptr;
+  const api::Claim* served_claim = served ? world.HolderOf(*served) : nullptr;
+  // Half-way through a handover the balancer is another cluster's, and still needs its address.
+  if (served != nullptr && served->standing != Standing::kOurs && served->resource.mark) return std::nullopt;
   if (served_claim != nullptr && !IsActive(world, *served_claim)) return std::nullopt;
 
   const api::Claim* balancer = BalancerFor(world, address);
@@ -112,17 +104,24 @@ bool GeneratesAddress(const World& world, const api::Claim& balancer) {
 
 std::optional<PutGeneratedAddress> UpdateGeneratedAddress(const World& world, const api::Claim& balancer) {
   if (balancer.name.kind != Kind::kLoadBalancer) return std::nullopt;
-  if (const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name))) {
-    const bool ours = ParentOf(world, *address) == &balancer;
+  PutGeneratedAddress put{.retain = world.Retains(balancer)};
+if (const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name))) {
+    const bool ours = world.ParentOf(*address) == &balancer;
     // One left by an earlier claim of this name is taken back, unless it is already going.
     const bool stray =
         !ours && !address->meta.deleted && address->account == balancer.account && GeneratesAddress(world, balancer);
-    if (stray || (ours && address->retain != balancer.retain)) return PutGeneratedAddress{};
+    // With its balancer released, what is retained by default can no longer be told.
+const bool known = balancer.retain || world.HeldBy(balancer) != nullptr;
+if (stray || (ours && known && address->retain != put.retain)) return put;
     return std::nullopt;
   }
   if (balancer.meta.deleted || !GeneratesAddress(world, balancer)) return std::nullopt;
 
-  PutGeneratedAddress put;
+  // An adopted balancer keeps the address that it came with.
+  if (const auto* body = BodyOf<LoadBalancer>(world, balancer); body && balancer.existing) {
+    const auto attached = world.inventory->AddressesAt(body->attachment_point);
+    if (attached.size() == 1 && !attached.front()->resource.mark) put.adopt_id = attached.front()->resource.id.text();
+  }
   for (const std::string_view field : world.account().provider.cloud->schema.claim_fields[Kind::kFloatingIp]) {
     if (const auto set = balancer.desired.placement.find(field); set != balancer.desired.placement.end()) {
       put.placement.insert(*set);
@@ -133,7 +132,7 @@ std::optional<PutGeneratedAddress> UpdateGeneratedAddress(const World& world, co
 
 bool HasSpareAddress(const World& world, const api::Claim& balancer) {
   const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name));
-  return address != nullptr && !address->meta.deleted && ParentOf(world, *address) == &balancer &&
+  return address != nullptr && !address->meta.deleted && world.ParentOf(*address) == &balancer &&
          !balancer.floating_ip_claims.empty();
 }
 
@@ -149,8 +148,8 @@ std::vector<ClaimName> DependentsOf(const World& world, const api::Claim& claim)
 
     const auto* body = world.inventory ? BodyOf<LoadBalancer>(world, *balancer) : nullptr;
     if (body == nullptr) continue;
-    for (const Inventory::Entry* attached : world.inventory->OurAddressesAt(body->attachment_point)) {
-      if (const ClaimName* name = world.ledger.ClaimFor(*attached->resource.mark)) names.push_back(*name);
+    for (const Inventory::Entry* attached : world.inventory->AddressesAt(body->attachment_point)) {
+if (const api::Claim* holder = world.HolderOf(*attached)) names.push_back(holder->name);
     }
   }
   return names;

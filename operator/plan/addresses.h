@@ -9,9 +9,6 @@
 
 namespace claimant::plan {
 
-// The balancer that generated this FloatingIPClaim, or null.
-const api::Claim* ParentOf(const World& world, const api::Claim& address);
-
 // Whether the address claim's floating IP leads to the balancer claim's load balancer now.
 bool Serves(const World& world, const api::Claim& address, const api::Claim& balancer);
 

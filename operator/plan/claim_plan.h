@@ -14,7 +14,10 @@ struct AddFinalizer {};
 struct RemoveFinalizer {};
 // Creates the balancer's generated FloatingIPClaim, or brings its policy and owner reference up to date.
 struct PutGeneratedAddress {
+  bool retain = false;
+  // These two are for a new claim only.
   StringMap placement;
+  std::string adopt_id;
 };
 struct DeleteGeneratedAddress {};
 
@@ -29,16 +32,22 @@ struct Resurvey {};
 using Action = std::variant<std::monostate, AddFinalizer, RemoveFinalizer, PutGeneratedAddress, DeleteGeneratedAddress,
                             Read, Relist, Resurvey, Send>;
 
+struct Warning {
+  std::string reason;
+  std::string message;
+};
+
 struct ClaimPlan {
   // If this is not the claim's status, it is stored first and the claim planned again. So a create is on record
-  // before it is sent, and nothing is written to the cloud on behalf of a stale copy of a claim.
+  // before it is sent, and nothing is written to the cloud on behalf of a stale copy of a claim. Only
+  // RemoveFinalizer does not wait for it.
   api::ClaimStatus status;
   Action action;
   Memory memory;
   // Plan again by then, even if nothing changes.
   std::optional<Instant> revisit;
-  // For an Event, once `status` is stored.
-  std::string warning;
+  // For an Event and the log, once `status` is stored or the finalizer removed.
+  std::optional<Warning> warning;
   // The account's survey may be out of date.
   bool doubts_survey = false;
 };

@@ -1,6 +1,6 @@
 #include "operator/plan/draft.h"
 
-#include "operator/plan/addresses.h"
+
 #include "operator/plan/backoff.h"
 
 namespace claimant::plan {
@@ -32,7 +32,11 @@ std::optional<Readiness> ReadinessAfter(const Failure& failure) {
 }  // namespace
 
 Draft::Draft(const World& world, const api::Claim& claim)
-    : world_(world), claim_(claim), plan_{.status = claim.status, .memory = world.ledger.MemoryOf(claim.name)} {}
+    : world_(world), claim_(claim), plan_{.status = claim.status, .memory = world.ledger.MemoryOf(claim.name)} {
+if (world.inventory == nullptr) return;
+held_ = world.HeldBy(claim);
+marked_ = world.inventory->MarkedFor(claim.name);
+}
 
 ClaimPlan Draft::Finish(Action action) {
   const bool noted = memory().create == Memory::Create::kNoted || memory().create == Memory::Create::kUnsure;
@@ -112,6 +116,14 @@ Ending Draft::NeedListings(std::span<const Kind> kinds, const std::function<bool
   return Do(std::move(relist));
 }
 
+Ending Draft::NeedListing(Kind kind) {
+  return NeedListings({&kind, 1}, [](const Inventory::Listing& /*any*/) { return true; });
+}
+
+Ending Draft::NeedFreshListing(Kind kind) {
+  return NeedListings({&kind, 1}, [&](const Inventory::Listing& listing) { return listing.started->time >= memory().changed_at; });
+}
+
 Ending Draft::NeedFinalizer() {
   if (claim_.meta.HasFinalizer() || WhyReadOnly()) return std::nullopt;
   // The status waits, so that this is the first thing stored.
@@ -120,7 +132,7 @@ Ending Draft::NeedFinalizer() {
 }
 
 std::optional<std::string> Draft::WhyReadOnly() const {
-  const api::Claim* parent = ParentOf(world_, claim_);
+  const api::Claim* parent = world_.ParentOf(claim_);
   if (claim_.meta.paused) return fmt::format("the claim is paused. Remove its annotation {}", api::kPausedAnnotation);
   if (parent != nullptr && parent->meta.paused) {
     return fmt::format("{} is paused. Remove its annotation {}", parent->name.ToString(), api::kPausedAnnotation);
@@ -138,7 +150,8 @@ Ending Draft::Hold(const cloud::Step& step, const Desired* desired) {
   if (const auto why = WhyReadOnly()) {
     return Report(Reason::kObserving, fmt::format("Would {}, but {} to go ahead.", summary, *why));
   }
-  if (const auto& failure = memory().write_failure; failure && world_.now < RetryTime(*failure)) {
+  // Another step, such as a failover, does not wait for the one that failed.
+if (const Failure* failure = memory().FailureOf(step); failure && world_.now < RetryTime(*failure)) {
     RevisitAt(RetryTime(*failure));
     const auto readiness = ReadinessAfter(*failure);
     return readiness ? Report(*readiness) : Do();
@@ -163,16 +176,33 @@ ClaimPlan Draft::Take(cloud::Step step, Send::Purpose purpose, const Desired* de
         world_.ledger.MemoryOf(claim_.name).create == Memory::Create::kNoted || claim_.status.pending_create;
     if (!has_note) memory().note = std::chrono::floor<std::chrono::seconds>(world_.wall_now);
   }
-  if (purpose == Send::Purpose::kDelete) step.RequireReread();
+  if (purpose == Send::Purpose::kDelete || purpose == Send::Purpose::kAcquire) step.RequireReread();
 
   // A retry keeps showing why the last attempt failed.
-  constexpr std::array kVerbs{"Creating", "Updating", "Deleting"};
+  constexpr std::array kVerbs{"Creating", "Updating", "Deleting", "Taking over"};
   const Readiness working =
       Readiness::Of(Reason::kProvisioning,
                     fmt::format("{} the {}.", kVerbs[static_cast<size_t>(purpose)], NamesOf(step.kind()).noun));
   const auto failed = memory().write_failure ? ReadinessAfter(*memory().write_failure) : std::nullopt;
   const bool repair = IsRepair(step, desired);
   return Report(failed.value_or(working), Send{std::move(step), purpose, repair});
+}
+
+Ending Draft::Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Send::Purpose purpose, const Desired* desired) {
+  if (!next) return Refuse(next.error());
+  if (const auto* waiting = std::get_if<cloud::Waiting>(&*next)) return Await(entry, waiting->why);
+  if (auto* step = std::get_if<cloud::Step>(&*next)) return Take(std::move(*step), purpose, desired);
+  if (purpose == Send::Purpose::kChange) return std::nullopt;
+  return Await(entry, "it has not caught up yet");
+}
+
+Result<cloud::Next> Draft::Remark(const Inventory::Entry& entry, bool retained) const {
+  const Owned owned = Proof(entry);
+  const bool has_room = owned->kind() != Kind::kRoute || world_.Has(Feature::kRetainedRoutes);
+  if (owned.retained() == retained || !has_room) return cloud::Settled{};
+  Result<cloud::Next> next = world_.site().Remark(owned, owned.MarkRetained(retained));
+  if (auto* step = next ? std::get_if<cloud::Step>(&*next) : nullptr) step->RequireReread();
+  return next;
 }
 
 }  // namespace claimant::plan

@@ -19,7 +19,15 @@ class Draft {
   const api::Claim& claim() const { return claim_; }
   api::ClaimStatus& status() { return plan_.status; }
   Memory& memory() { return plan_.memory; }
-  void Warn(std::string warning) { plan_.warning = std::move(warning); }
+  // World::HeldBy, and all that carry the claim's mark. Both are empty before the first survey.
+  const Inventory::Entry* held() const { return held_; }
+  const std::vector<const Inventory::Entry*>& marked() const { return marked_; }
+  // Of an entry whose standing is kOurs.
+  Owned Proof(const Inventory::Entry& entry) const { return *world_.inventory->owner().Prove(entry.resource); }
+  std::string_view noun() const { return NamesOf(claim_.name.kind).noun; }
+
+  void DoubtSurvey() { plan_.doubts_survey = true; }
+  void Warn(Warning warning) { plan_.warning = std::move(warning); }
   void RevisitAt(Instant when) { plan_.revisit = when; }
 
   // Ends with the conditions as they are.
@@ -40,10 +48,17 @@ class Draft {
   Ending NeedFreshSurvey();
   // Ends the plan unless each kind's last listing was complete, and the moment of its start and end pass `enough`.
   Ending NeedListings(std::span<const Kind> kinds, const std::function<bool(const Inventory::Listing&)>& enough);
-  Ending NeedFinalizer();
+  Ending NeedListing(Kind kind);
+// One that started after the claim last changed.
+Ending NeedFreshListing(Kind kind);
+Ending NeedFinalizer();
   // Ends the plan if the step may not be sent: at all, or just now. `desired` is null while releasing.
   Ending Hold(const cloud::Step& step, const Desired* desired);
   ClaimPlan Take(cloud::Step step, Send::Purpose purpose, const Desired* desired);
+  // Carries on only if the provider has nothing to do to `entry`.
+  Ending Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Send::Purpose purpose, const Desired* desired = nullptr);
+  // What it takes for one of ours to say whether it is retained. Settled if it does, or has no room to.
+  Result<cloud::Next> Remark(const Inventory::Entry& entry, bool retained) const;
 
  private:
   ClaimPlan Finish(Action action);
@@ -54,6 +69,8 @@ class Draft {
   const World& world_;
   const api::Claim& claim_;
   ClaimPlan plan_;
+const Inventory::Entry* held_ = nullptr;
+std::vector<const Inventory::Entry*> marked_;
 };
 
 }  // namespace claimant::plan

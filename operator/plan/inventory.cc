@@ -14,7 +14,8 @@ bool CarriesOurIdentity(const Entry& entry) {
   return entry.standing == Standing::kOurs || entry.standing == Standing::kOursFromTheFuture;
 }
 
-void Adjust(std::map<std::string, int64_t>& counts, const std::string& key, int weight) {
+template <typename Key>
+void Adjust(std::map<Key, int64_t>& counts, const Key& key, int weight) {
   if ((counts[key] += weight) == 0) counts.erase(key);
 }
 
@@ -79,10 +80,9 @@ bool Inventory::IsSuperseded(const Resource& listed, uint64_t started) const {
 }
 
 void Inventory::Saw(Resource resource, Instant now) {
-  const Kind kind = resource.kind();
-  const ResourceId id = resource.id;
-  Put(std::move(resource), StampAt(now));
-  Touch(shelves_[kind].entries.at(id));
+  Entry& entry = Put(std::move(resource), StampAt(now));
+  entry.read = true;
+  Touch(entry);
 }
 
 void Inventory::SawGone(Kind kind, const ResourceId& id) {
@@ -104,16 +104,17 @@ void Inventory::Touch(Entry& entry) {
     touched_destinations_[route->destination] = sequence_;
 }
 
-void Inventory::Put(Resource resource, Stamp seen) {
+Entry& Inventory::Put(Resource resource, Stamp seen) {
   const Kind kind = resource.kind();
   const ResourceId id = resource.id;
   const Entry* before = Find(kind, id);
   const uint64_t first_seen = before ? before->first_seen : ++sequence_;
   const Standing standing = owner_.StandingOf(resource);
-  if (standing != Standing::kOurs) resource.detail.reset();
 
   Erase(kind, id);
-  Account(shelves_[kind].entries.emplace(id, Entry{std::move(resource), standing, first_seen, seen}).first->second, 1);
+  Entry& entry = shelves_[kind].entries.emplace(id, Entry{std::move(resource), standing, first_seen, seen}).first->second;
+  Account(entry, 1);
+  return entry;
 }
 
 void Inventory::Erase(Kind kind, const ResourceId& id) {
@@ -127,23 +128,19 @@ void Inventory::Account(const Entry& entry, int weight) {
   const Resource& resource = entry.resource;
   if (const auto* route = std::get_if<Route>(&resource.body)) {
     Adjust(routes_by_destination_, route->destination.ToString(), entry, weight);
+  } else if (const auto* ip = std::get_if<FloatingIp>(&resource.body)) {
+    if (!ip->attached_to.empty()) Adjust(addresses_by_attachment_, ip->attached_to, entry, weight);
+  } else if (const std::string& point = resource.as<LoadBalancer>().attachment_point; !point.empty()) {
+    Adjust(balancers_by_attachment_, point, entry, weight);
   }
-  if (entry.standing == Standing::kSamePrefix) {
-    Adjust(same_prefix_, ClusterId::Of(*IdentityParts::Parse(resource.mark->identity)).ToString(), weight);
-  }
-  if (!CarriesOurIdentity(entry)) return;
+  if (entry.standing == Standing::kUnmarked) return;
 
   Shelf& shelf = shelves_[resource.kind()];
+  if (entry.standing == Standing::kSamePrefix) Adjust(same_prefix_, ClusterOf(*resource.mark), weight);
+  if (!CarriesOurIdentity(entry)) return Adjust(shelf.others_by_claim_key, ClaimKeyOf(*resource.mark), entry, weight);
   shelf.count += weight;
   Adjust(shelf.count_by_namespace, NamespaceHashOf(*resource.mark), weight);
   Adjust(shelf.by_claim_key, ClaimKeyOf(*resource.mark), entry, weight);
-  if (const auto* balancer = std::get_if<LoadBalancer>(&resource.body);
-      balancer && !balancer->attachment_point.empty()) {
-    Adjust(balancers_by_attachment_, balancer->attachment_point, entry, weight);
-  }
-  if (const auto* ip = std::get_if<FloatingIp>(&resource.body); ip && !ip->attached_to.empty()) {
-    Adjust(addresses_by_attachment_, ip->attached_to, entry, weight);
-  }
 }
 
 const Entry* Inventory::Find(Kind kind, const ResourceId& id) const {
@@ -155,6 +152,10 @@ std::vector<const Entry*> Inventory::MarkedFor(const ClaimName& claim) const {
   return At(shelves_[claim.kind].by_claim_key, ClaimKeyOf(claim));
 }
 
+std::vector<const Entry*> Inventory::MarkedByOthersFor(const ClaimName& claim) const {
+return At(shelves_[claim.kind].others_by_claim_key, ClaimKeyOf(claim));
+}
+
 std::vector<const Entry*> Inventory::RoutesClashingWith(const Cidr& destination, bool nesting_allowed) const {
   if (nesting_allowed) return At(routes_by_destination_, destination.ToString());
   std::vector<const Entry*> clashing;
@@ -164,12 +165,12 @@ std::vector<const Entry*> Inventory::RoutesClashingWith(const Cidr& destination,
   return clashing;
 }
 
-const Entry* Inventory::OurBalancerAt(const std::string& attachment_point) const {
+const Entry* Inventory::BalancerAt(const std::string& attachment_point) const {
   const auto found = balancers_by_attachment_.find(attachment_point);
   return found == balancers_by_attachment_.end() ? nullptr : found->second;
 }
 
-std::vector<const Entry*> Inventory::OurAddressesAt(const std::string& attachment_point) const {
+std::vector<const Entry*> Inventory::AddressesAt(const std::string& attachment_point) const {
   return At(addresses_by_attachment_, attachment_point);
 }
 
@@ -182,8 +183,8 @@ bool Inventory::OwnsNothing() const {
   return std::ranges::all_of(kKinds, [&](Kind kind) { return Count(kind) == 0; });
 }
 
-std::vector<std::string> Inventory::PrefixSharedWith() const {
-  std::vector<std::string> clusters;
+std::vector<ClusterId> Inventory::PrefixSharedWith() const {
+std::vector<ClusterId> clusters;
   clusters.reserve(same_prefix_.size());
   for (const auto& [cluster, count] : same_prefix_) clusters.push_back(cluster);
   return clusters;

@@ -26,6 +26,8 @@ class Inventory {
     Stamp seen;
     // It may have changed or gone. Nothing is decided until it has been read again.
     bool doubtful = false;
+// From a direct read or a reply, so it has its `detail` whoever owns it.
+bool read = false;
   };
 
   struct Listing {
@@ -56,17 +58,20 @@ class Inventory {
 
   // Those that carry our identity for a claim, under any version of the mark. Oldest first.
   std::vector<const Entry*> MarkedFor(const ClaimName& claim) const;
-  // Anyone's routes that cannot stand beside one to `destination`.
+  // Those that another owner has marked for a claim of the same name.
+std::vector<const Entry*> MarkedByOthersFor(const ClaimName& claim) const;
+// Anyone's routes that cannot stand beside one to `destination`.
   std::vector<const Entry*> RoutesClashingWith(const Cidr& destination, bool nesting_allowed) const;
-  const Entry* OurBalancerAt(const std::string& attachment_point) const;
-  std::vector<const Entry*> OurAddressesAt(const std::string& attachment_point) const;
+  // Anyone's.
+const Entry* BalancerAt(const std::string& attachment_point) const;
+std::vector<const Entry*> AddressesAt(const std::string& attachment_point) const;
 
   // Of what carries our identity.
   int64_t Count(Kind kind) const { return shelves_[kind].count; }
   int64_t CountIn(Kind kind, std::string_view ns) const;
   bool OwnsNothing() const;
   // Other clusters that own something under our prefix.
-  std::vector<std::string> PrefixSharedWith() const;
+  std::vector<ClusterId> PrefixSharedWith() const;
 
  private:
   using Index = std::multimap<std::string, const Entry*>;
@@ -77,11 +82,12 @@ class Inventory {
     // When each was seen to be gone, for as long as a listing under way might still show it.
     std::map<ResourceId, uint64_t> gone;
     Index by_claim_key;
+Index others_by_claim_key;
     int64_t count = 0;
     std::map<std::string, int64_t> count_by_namespace;
   };
 
-  void Put(Resource resource, Stamp seen);
+  Entry& Put(Resource resource, Stamp seen);
   void Erase(Kind kind, const ResourceId& id);
   // Adds the entry to every index, or with a weight of -1 takes it out.
   void Account(const Entry& entry, int weight);
@@ -94,7 +100,7 @@ class Inventory {
   Index routes_by_destination_;
   Index balancers_by_attachment_;
   Index addresses_by_attachment_;
-  std::map<std::string, int64_t> same_prefix_;
+  std::map<ClusterId, int64_t> same_prefix_;
   // When one of our routes to each destination last changed.
   std::map<Cidr, uint64_t> touched_destinations_;
 };

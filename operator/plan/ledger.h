@@ -16,7 +16,7 @@ inline constexpr Duration kCreateLandingTime = 2min;
 
 // A step, and why it is taken.
 struct Send {
-  enum class Purpose { kCreate, kChange, kDelete };
+  enum class Purpose { kCreate, kChange, kDelete, kAcquire };
 
   cloud::Step step;
   Purpose purpose;
@@ -28,6 +28,7 @@ struct Failure {
   Error error;
   int count = 0;  // In a row.
   Instant at{};
+size_t step = 0;  // Which write, as a hash.
 };
 
 struct Memory {
@@ -41,13 +42,13 @@ struct Memory {
 
   std::string uid;
   int64_t generation = 0;
-  Instant changed_at{};  // When that generation was first seen.
+  Instant changed_at{};  // When that generation was first seen, or a node that it leads to became another machine.
 
   Create create = Create::kNone;
   std::optional<WallTime> note;  // The last pendingCreate that we know the story of.
   Instant unsure_since{};
 
-  std::string unread_id;   // From the reply to a create; to be looked up.
+  std::string unread_id;   // What a create or an acquisition may have made ours; to be looked up.
   std::string gone_id;     // The cloud said so when asked directly.
   std::string deleted_id;  // We asked for that.
 
@@ -64,6 +65,8 @@ struct Memory {
   // Catches up with the claim as Kubernetes has it.
   void Follow(const api::Claim& claim, Instant now);
   bool AlreadyDid(const cloud::Step& step) const;
+// Null unless it was this very write that failed last.
+const Failure* FailureOf(const cloud::Step& step) const;
 
   void ReadFailed(Error error, Instant now);
   void ReadSucceeded(const ResourceId& id, bool found);

@@ -34,15 +34,17 @@ struct World {
   const cloud::Site& site() const { return *survey.site; }
   bool Has(Feature feature) const { return site().capabilities().Has(feature); }
 
-  // The resource that a claim holds: of those with its mark the one in its status, else the oldest. Null if none.
-  const Inventory::Entry* HeldBy(const api::Claim& claim) const {
-    const Inventory::Entry* held = nullptr;
-    for (const Inventory::Entry* entry : inventory->MarkedFor(claim.name)) {
-      const bool better = held == nullptr || entry->resource.id.text() == claim.status.id;
-      if (entry->standing == Standing::kOurs && better) held = entry;
-    }
-    return held;
-  }
+  // The resource that a claim holds: of those with its mark the one in its status, else the oldest, else the one
+  // that it borrows. Null if none.
+  const Inventory::Entry* HeldBy(const api::Claim& claim) const;
+  // What the claim's `existing` names, whoever owns it.
+  std::vector<const Inventory::Entry*> NamedBy(const api::Claim& claim) const;
+  // The claim whose mark is on the resource, or null.
+  const api::Claim* HolderOf(const Inventory::Entry& entry) const;
+  // The balancer that generated this FloatingIPClaim, or null.
+  const api::Claim* ParentOf(const api::Claim& address) const;
+  // Whether the claim's resource is to outlive it.
+  bool Retains(const api::Claim& claim) const;
 };
 
 }  // namespace claimant::plan

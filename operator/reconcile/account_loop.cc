@@ -5,6 +5,7 @@
 #include "operator/base/log.h"
 #include "operator/plan/addresses.h"
 #include "operator/plan/backoff.h"
+#include "operator/plan/machines.h"
 
 namespace claimant::reconcile {
 namespace {
@@ -23,6 +24,17 @@ constexpr Duration kLongestPause = 30s;
 constexpr Duration kShortestPoll = 100ms;
 constexpr Duration kLongestPoll = 1min;
 constexpr Duration kLongestOperation = 30min;
+
+// Events expire within hours, and may be dropped; the log keeps them.
+void Record(const Event& event, Store& store) {
+  log::Write(event.warning ? log::Level::kWarn : log::Level::kInfo, "event",
+             {{"kind", event.about.kind},
+              {"namespace", event.about.ns},
+              {"name", event.about.name},
+              {"reason", event.reason},
+              {"detail", event.message}});
+  store.Record(event);
+}
 
 template <typename... Cases>
 struct Overloaded : Cases... {
@@ -83,6 +95,18 @@ void AccountLoop::ClaimGone(const ClaimName& claim) {
   awaiting_sweep_.erase(claim);
   WakeStalled();
   account_changed_ = true;
+}
+
+void AccountLoop::NodeChanged(const api::Node* before, const api::Node* now) {
+  const bool new_machine =
+      now != nullptr && (before == nullptr || before->uid != now->uid || before->hints != now->hints);
+  for (const ClaimName& name : cluster_.ClaimsOf(name_)) {
+    const api::Claim& claim = *cluster_.FindClaim(name);
+    if (!(before && plan::DependsOn(claim, *before)) && !(now && plan::DependsOn(claim, *now))) continue;
+    if (new_machine) Remember(name, [&](plan::Memory& memory) { memory.changed_at = Now(); });
+    // An address is out of service until it has moved.
+    name.kind == Kind::kFloatingIp ? agenda_.Continue(name) : agenda_.Wake(name);
+  }
 }
 
 void AccountLoop::ReplanAll() {
@@ -163,7 +187,7 @@ std::optional<Instant> AccountLoop::TendAccount() {
               account_changed_ = true;
               if (!stored) return account_pause_.Extend(ref, stored.error(), services_.store, Now());
               account_pause_.failures = 0;
-              if (event) services_.store.Record(*event);
+              if (event) Record(*event, services_.store);
               stored_(*stored);
             });
   return std::nullopt;
@@ -182,10 +206,14 @@ void AccountLoop::Tend(const ClaimName& name) {
   if (had_slot && !ledger_.creating().contains(name) && plan.status.id.empty()) WakeStalled();
   if (plan.doubts_survey) sweeper_.DoubtSurvey();
   if (plan.revisit) agenda_.WakeAt(*plan.revisit, name);
-  if (plan.status == claim.status) return Act(claim, std::move(plan.action));
 
   std::vector<Event> events;
-  if (!plan.warning.empty()) events.push_back({RefOf(claim), true, "Vanished", plan.warning});
+  if (plan.warning) events.push_back({RefOf(claim), true, plan.warning->reason, plan.warning->message});
+  if (std::holds_alternative<plan::RemoveFinalizer>(plan.action)) {
+    return StartWrite(claim, SetFinalizer(RefOf(claim), claim.meta, false), std::move(events));
+  }
+  if (plan.status == claim.status) return Act(claim, std::move(plan.action));
+
   if (auto event = Announce(RefOf(claim), claim.status.readiness, plan.status.readiness))
     events.push_back(*std::move(event));
   StartWrite(claim, WriteStatus(RefOf(claim), plan.status.ToJson(name.kind)), std::move(events));
@@ -193,26 +221,26 @@ void AccountLoop::Tend(const ClaimName& name) {
 
 void AccountLoop::Act(const api::Claim& claim, plan::Action action) {
   const auto generated = [&] { return cluster_.FindClaim(api::GeneratedAddressOf(claim.name)); };
-  std::visit(Overloaded{
-                 [](std::monostate) {},
-                 [&](plan::AddFinalizer) { StartWrite(claim, SetFinalizer(RefOf(claim), claim.meta, true)); },
-                 [&](plan::RemoveFinalizer) { StartWrite(claim, SetFinalizer(RefOf(claim), claim.meta, false)); },
-                 [&](plan::PutGeneratedAddress& put) {
-                   StartWrite(claim, PutGeneratedAddress(claim, generated(), put.placement));
-                 },
-                 [&](plan::DeleteGeneratedAddress) { StartWrite(claim, DeleteClaim(*generated())); },
-                 [&](plan::Read& read) { StartRead(claim.name, read.id); },
-                 [&](plan::Send& send) { StartStep(claim, std::move(send)); },
-                 [&](plan::Relist& relist) {
-                   for (const Kind kind : relist.kinds) sweeper_.RequestListing(kind);
-                   awaiting_sweep_.insert(claim.name);
-                 },
-                 [&](plan::Resurvey) {
-                   sweeper_.RequestSurvey();
-                   awaiting_sweep_.insert(claim.name);
-                 },
-             },
-             action);
+  std::visit(
+      Overloaded{
+          [](std::monostate) {},
+          [](plan::RemoveFinalizer) {},  // Needs no status first; see Tend.
+          [&](plan::AddFinalizer) { StartWrite(claim, SetFinalizer(RefOf(claim), claim.meta, true)); },
+
+          [&](plan::PutGeneratedAddress& put) { StartWrite(claim, PutGeneratedAddress(claim, generated(), put)); },
+          [&](plan::DeleteGeneratedAddress) { StartWrite(claim, DeleteClaim(*generated())); },
+          [&](plan::Read& read) { StartRead(claim.name, read.id); },
+          [&](plan::Send& send) { StartStep(claim, std::move(send)); },
+          [&](plan::Relist& relist) {
+            for (const Kind kind : relist.kinds) sweeper_.RequestListing(kind);
+            awaiting_sweep_.insert(claim.name);
+          },
+          [&](plan::Resurvey) {
+            sweeper_.RequestSurvey();
+            awaiting_sweep_.insert(claim.name);
+          },
+      },
+      action);
 }
 
 // ---- Starting jobs
@@ -223,7 +251,7 @@ void AccountLoop::StartWrite(const api::Claim& claim, StoreWrite write, std::vec
             [this, name = claim.name, ref = RefOf(claim), events = std::move(events)](const Result<Json>& stored) {
               if (ledger_.Follows(name) && !stored) pauses_[name].Extend(ref, stored.error(), services_.store, Now());
               if (stored) {
-                for (const Event& event : events) services_.store.Record(event);
+                for (const Event& event : events) Record(event, services_.store);
                 // What was done to another object is known only once the watch tells of it.
                 if (ledger_.Follows(name)) pauses_[name] = {.until = Now() + kFirstPause};
                 stored_(*stored);
@@ -347,7 +375,7 @@ void AccountLoop::Tell(const ClaimName& claim, const Flight& flight, const cloud
   const bool repair = flight.send.repair;
   log::Info("step done", {{"account", name_}, {"claim", claim.ToString()}, {"step", summary}, {"repair", repair}});
   if (repair) services_.observer.DriftRepaired(name_, claim.kind);
-  constexpr std::array kReasons{"Created", "Updated", "Deleted"};
+  constexpr std::array kReasons{"Created", "Updated", "Deleted", "Acquired"};
   services_.store.Record({flight.claim, repair,
                           repair ? "DriftRepaired" : kReasons[static_cast<size_t>(flight.send.purpose)],
                           "Done: " + summary + "."});

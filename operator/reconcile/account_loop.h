@@ -28,6 +28,8 @@ class AccountLoop {
   void ClaimChanging(const api::Claim& claim) { WakeDependents(claim); }
   void ClaimChanged(const api::Claim& claim);
   void ClaimGone(const ClaimName& claim);
+  // Either may be null.
+  void NodeChanged(const api::Node* before, const api::Node* now);
   void AccountChanged() { account_changed_ = true; }
   // Something that any claim may depend on has changed.
   void ReplanAll();

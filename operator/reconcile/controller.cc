@@ -19,6 +19,8 @@ void Controller::Put(const Json& object) {
     PutClaim(api::Claim::Parse(*claim_kind, object, services_.clouds));
   } else if (kind == api::kAccountKind) {
     PutAccount(api::Account::Parse(object, services_.clouds));
+  } else if (kind == "Node") {
+    SetNode(name, api::Node::Parse(object));
   } else if (kind == "Secret") {
     Mutate([&] { cluster_.SetSecret(name, api::FilesOfSecret(object)); });
     for (const auto& [account, loop] : loops_) loop->AccountChanged();
@@ -27,7 +29,9 @@ void Controller::Put(const Json& object) {
       cluster_id_ = *id;
     Mutate([&] { cluster_.SetNamespace(name, api::LabelsOf(object)); });
     for (const auto& [account_name, account] : cluster_.accounts()) {
-      AccountLoop* loop = account.spec.allow_claims.empty() ? nullptr : LoopOf(account_name);
+      const api::Account& spec = account.spec;
+      const bool selects = !spec.allow_claims.empty() || spec.allow_node_targets || spec.allow_existing;
+      AccountLoop* loop = selects ? LoopOf(account_name) : nullptr;
       if (loop != nullptr) loop->ReplanAll();
     }
   }
@@ -40,6 +44,8 @@ void Controller::Erase(std::string_view kind, const std::string& ns, const std::
     Mutate([&] { cluster_.EraseAccount(name); });
     services_.observer.AccountGone(name);
     ReplanAll();
+  } else if (kind == "Node") {
+    SetNode(name, std::nullopt);
   } else if (kind == "Secret") {
     Mutate([&] { cluster_.SetSecret(name, std::nullopt); });
     for (const auto& [account, loop] : loops_) loop->AccountChanged();
@@ -78,11 +84,19 @@ void Controller::EraseClaim(const ClaimName& name) {
   Mutate([&] { cluster_.EraseClaim(name); });
 }
 
+void Controller::SetNode(const std::string& name, std::optional<api::Node> node) {
+  const api::Node* before = cluster_.FindNode(name);
+  if (before != nullptr && *before == node) return;  // A heartbeat.
+  for (const auto& [account, loop] : loops_) loop->NodeChanged(before, node ? &*node : nullptr);
+  Mutate([&] { node ? cluster_.PutNode(*std::move(node)) : cluster_.EraseNode(name); });
+}
+
 void Controller::PutAccount(api::Account account) {
   const std::string name = account.name;
   const auto* before = cluster_.FindAccount(name);
   if (before != nullptr && account.meta.Precedes(before->spec.meta)) return;
-  const bool respecified = before == nullptr || before->spec.meta.generation != account.meta.generation;
+  const bool respecified = before == nullptr || before->spec.meta.generation != account.meta.generation ||
+                           before->spec.meta.abandoned != account.meta.abandoned;
   Mutate([&] { cluster_.PutAccount(std::move(account)); });
 
   if (AccountLoop* loop = LoopOf(name)) {

@@ -23,7 +23,7 @@ class Controller {
   Controller(std::string operator_namespace, const Services& services);
   ~Controller();
 
-  // From the watches: our four kinds, Namespaces, and the Secrets of the operator's namespace.
+  // From the watches: our four kinds, Namespaces, Nodes, and the Secrets of the operator's namespace.
   void Put(const Json& object);
   void Erase(std::string_view kind, const std::string& ns, const std::string& name);
 
@@ -41,6 +41,7 @@ class Controller {
  private:
   void PutClaim(api::Claim claim);
   void PutAccount(api::Account account);
+  void SetNode(const std::string& name, std::optional<api::Node> node);
   void EraseClaim(const ClaimName& name);
   void TakeStored(const Json& object);
   // Null unless leading.

@@ -37,7 +37,8 @@ StoreWrite SetFinalizer(ObjectRef ref, const api::Metadata& meta, bool present) 
   };
 }
 
-StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* existing, const StringMap& placement) {
+StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* existing,
+                               const plan::PutGeneratedAddress& put) {
   const Json owner = Json::Object({{"apiVersion", api::kApiVersion},
                                    {"kind", NamesOf(Kind::kLoadBalancer).claim},
                                    {"name", balancer.name.name},
@@ -45,14 +46,15 @@ StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* exi
                                    {"controller", true}});
   Json object;
   object.At("metadata").Set("ownerReferences", Json::Array({owner}));
-  object.At("spec").Set("reclaimPolicy", balancer.retain ? "Retain" : "Delete");
+  object.At("spec").Set("reclaimPolicy", put.retain ? "Retain" : "Delete");
   if (existing != nullptr) return [ref = RefOf(*existing), object](Store& store) { return store.Patch(ref, object); };
 
   const ObjectRef ref = RefOf(api::GeneratedAddressOf(balancer.name), {});
   object.Set("apiVersion", api::kApiVersion).Set("kind", ref.kind);
   object.At("metadata").Set("namespace", ref.ns).Set("name", ref.name);
   object.At("spec").Set("accountName", balancer.account);
-  if (!placement.empty()) object.At("spec").Set(balancer.provider, placement);
+  if (!put.placement.empty()) object.At("spec").Set(balancer.provider, put.placement);
+  if (!put.adopt_id.empty()) object.At("spec").At("existing").Set("id", put.adopt_id).Set("policy", "Adopt");
   return [ref, object](Store& store) { return store.Create(ref, object); };
 }
 

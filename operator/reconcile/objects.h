@@ -3,8 +3,7 @@
 
 #include <functional>
 
-#include "operator/api/account.h"
-#include "operator/api/claim.h"
+#include "operator/plan/claim_plan.h"
 #include "operator/reconcile/store.h"
 
 namespace claimant::reconcile {
@@ -18,8 +17,9 @@ ObjectRef RefOf(const api::Account& account);
 // Fails unless the status was stored whole, which an older CRD would not do.
 StoreWrite WriteStatus(ObjectRef ref, Json status);
 StoreWrite SetFinalizer(ObjectRef ref, const api::Metadata& meta, bool present);
-// `existing` may be null. `placement` is for a new claim only.
-StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* existing, const StringMap& placement);
+// `existing` may be null.
+StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* existing,
+                               const plan::PutGeneratedAddress& put);
 StoreWrite DeleteClaim(const api::Claim& claim);
 
 // The Event that tells of a change of readiness, if it is worth one.

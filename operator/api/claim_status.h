@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/api/readiness.h"
+#include "operator/model/resource.h"
+
+namespace claimant::api {
+
+// A balancer's condition MembersHealthy.
+struct MembersHealthy {
+  std::optional<MemberHealth> health;  // Nothing gives the status Unknown.
+  WallTime since{};
+
+  std::string_view status() const;
+  // With the transition time of `before` if the status is the same, else `now`.
+  static MembersHealthy After(std::optional<MemberHealth> health, const std::optional<MembersHealthy>& before, WallTime now);
+  bool operator==(const MembersHealthy&) const = default;
+};
+
+// Only a cache of what the cloud says, except for `pending_create`.
+struct ClaimStatus {
+  std::string id;
+  std::string cloud_name;
+  // The first is the claim's `address`.
+  std::vector<std::string> addresses;
+  std::string internal_address;
+  std::string attached_to;
+  // The node or port that `attached_to` stands for, if it is the claim that put the address there.
+  std::string target;
+  std::string next_hop;
+  // Set before a create is sent, and until its outcome is known.
+  std::optional<WallTime> pending_create;
+  int64_t observed_generation = 0;
+  std::optional<Readiness> readiness;
+  std::optional<MembersHealthy> members;
+
+  static ClaimStatus Parse(const Json& json);
+  Json ToJson(Kind kind) const;
+  bool operator==(const ClaimStatus&) const = default;
+};
+
+}  // namespace claimant::api

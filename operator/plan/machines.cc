@@ -1,0 +1,184 @@
+#include "operator/plan/machines.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "operator/api/rules.h"
+#include "operator/base/digest.h"
+
+namespace claimant::plan {
+namespace {
+
+using api::Readiness;
+using api::Reason;
+
+constexpr std::string_view kExclusionLabel = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+bool Names(const api::Targets& targets, const api::Node& node) {
+  return targets.node_selector ? targets.node_selector->Matches(node.labels) : targets.node_name == node.name;
+}
+
+std::vector<const api::Node*> NodesOf(const World& world, const api::Targets& targets) {
+  std::vector<const api::Node*> nodes;
+  if (targets.node_selector) {
+    for (const auto& [name, node] : world.cluster.nodes()) {
+      if (Names(targets, node)) nodes.push_back(&node);
+    }
+  } else if (const api::Node* node = world.cluster.FindNode(targets.node_name)) {
+    nodes.push_back(node);
+  }
+  return nodes;
+}
+
+struct Located {
+  std::vector<std::pair<const api::Node*, Machine>> machines;
+  // Of the first node that has no machine.
+  std::optional<Error> error;
+};
+
+Located Locate(Draft& draft, const std::vector<const api::Node*>& nodes) {
+  Located located;
+  for (const api::Node* node : nodes) {
+    Result<Machine> machine = draft.world().site().Locate(node->hints);
+    if (machine) {
+      located.machines.emplace_back(node, *std::move(machine));
+    } else if (!located.error) {
+      located.error = machine.error().In("Node " + node->name);
+      draft.DoubtSurvey();
+    }
+  }
+  return located;
+}
+
+// The node's own choice among its machine's addresses, if it has one.
+std::optional<IpAddress> AddressOf(const Machine& machine, const NodeHints& hints, IpFamily family) {
+  std::optional<IpAddress> first;
+  for (const IpAddress& address : machine.addresses) {
+    if (address.family() != family) continue;
+    if (std::ranges::count(hints.addresses, address) > 0) return address;
+    if (!first) first = address;
+  }
+  return first;
+}
+
+// It stays on a node for as long as that is fit, so it moves only when it must and never moves back.
+void PlaceAddress(Draft& draft, Wish& wish) {
+  const World& world = draft.world();
+  std::vector<const api::Node*> fit = NodesOf(world, draft.claim().targets);
+  std::erase_if(fit, [](const api::Node* node) { return !node->ready || node->cordoned || node->deleted; });
+  const Located located = Locate(draft, fit);
+  auto& attached_to = std::get<DesiredFloatingIp>(wish.desired.body).attached_to;
+  attached_to.reset();
+  if (located.machines.empty()) {
+    wish.outcome = located.error ? Readiness::Of(located.error->In("spec.target"))
+                                 : Readiness::Of(Reason::kProvisioning, "spec.target: no such node is Ready and schedulable, so the address stays where it is.");
+    return;
+  }
+  const std::string current = draft.held() ? draft.held()->resource.as<FloatingIp>().attached_to : "";
+  // Some clouds allow a machine only one, so addresses spread out.
+  const auto rank = [&](const std::pair<const api::Node*, Machine>& each) {
+    const std::string& point = each.second.attachment_point;
+    return std::tuple(point != current, world.inventory->AddressesAt(point).size(), Sha256(draft.claim().name.ToString() + point));
+  };
+  attached_to = std::ranges::min(located.machines, {}, rank).second.attachment_point;
+}
+
+Ending PlaceRoute(Draft& draft, DesiredRoute& route) {
+  const std::string& name = draft.claim().targets.node_name;
+  const api::Node* node = draft.world().cluster.FindNode(name);
+  if (node == nullptr) {
+    return draft.Report(Reason::kProvisioning, fmt::format("spec.nextHop.nodeName: Node {} does not exist. Waiting for it.", name));
+  }
+  const Located located = Locate(draft, {node});
+  if (located.error) return draft.Refuse(located.error->In("spec.nextHop.nodeName"));
+  const Machine& machine = located.machines.front().second;
+  const auto hop = AddressOf(machine, node->hints, route.destination.family());
+  if (!hop) {
+    return draft.Refuse(Invalid(fmt::format("spec.nextHop.nodeName: Node {} has no address of the destination's IP family in the "
+                                            "account's network. Give it one.", name)));
+  }
+  route.next_hop = *hop;
+  route.machine = machine.attachment_point;
+  return std::nullopt;
+}
+
+std::vector<const api::Node*> MemberNodes(const World& world, const api::Claim& claim) {
+  std::vector<const api::Node*> nodes = NodesOf(world, claim.targets);
+  std::erase_if(nodes, [](const api::Node* node) { return node->deleted || node->labels.contains(kExclusionLabel); });
+
+  // Health checks take a failed node out by themselves. If every node seems to have failed, the control plane has.
+  const auto checked = [](const Listener& listener) { return listener.health_check.has_value(); };
+  if (!std::ranges::all_of(claim.desired.as<DesiredLoadBalancer>().listeners, checked) && std::ranges::any_of(nodes, &api::Node::ready)) {
+    std::erase_if(nodes, [](const api::Node* node) { return !node->ready; });
+  }
+  return nodes;
+}
+
+Ending PlaceMembers(Draft& draft, Wish& wish) {
+  const World& world = draft.world();
+  const api::Claim& claim = draft.claim();
+  auto& balancer = std::get<DesiredLoadBalancer>(wish.desired.body);
+  std::set<IpAddress> members;
+  const auto add = [&](const Machine& machine, const NodeHints& hints) {
+    const auto address = AddressOf(machine, hints, balancer.families.front());
+    if (address || !machine.addresses.empty()) members.insert(address.value_or(machine.addresses.front()));
+  };
+
+  if (claim.targets.cloud_selector) {
+    draft.DoubtSurvey();  // Nothing else tells of such machines coming and going.
+    const auto machines = world.site().Select(*claim.targets.cloud_selector);
+    if (!machines) return draft.Refuse(machines.error().In("spec.members.cloudSelector"));
+    for (const Machine& machine : *machines) add(machine, {});
+  } else {
+    const Located located = Locate(draft, MemberNodes(world, claim));
+    if (located.error && located.machines.empty()) return draft.Refuse(located.error->In("spec.members.nodeSelector"));
+    if (located.error) wish.outcome = Readiness::Of(Reason::kReady, "Not every node is a member. " + located.error->message);
+    for (const auto& [node, machine] : located.machines) add(machine, node->hints);
+  }
+  balancer.members.assign(members.begin(), members.end());
+  const auto refusal = api::CheckNodePorts(claim, balancer.members, world.account(), world.cluster);
+  return refusal ? Ending(draft.Report(Reason::kNotAllowed, refusal->ToString())) : std::nullopt;
+}
+
+}  // namespace
+
+Ending PlaceOnMachines(Draft& draft, Wish& wish) {
+  const api::Targets& targets = draft.claim().targets;
+  auto* ip = std::get_if<DesiredFloatingIp>(&wish.desired.body);
+  if (!targets.nodes() && !targets.cloud_selector) {
+    if (!targets.port_id.empty()) ip->attached_to = targets.port_id;
+    // Its target has been removed.
+    if (ip != nullptr && !ip->attached_to && !draft.status().target.empty()) ip->attached_to = "";
+    return std::nullopt;
+  }
+  // A survey that fails must not hold up a failover.
+  if (!draft.world().survey.error) {
+    if (auto ending = draft.NeedFreshSurvey()) return ending;
+  }
+  if (ip != nullptr) {
+    PlaceAddress(draft, wish);
+    return std::nullopt;
+  }
+  auto* route = std::get_if<DesiredRoute>(&wish.desired.body);
+  return route != nullptr ? PlaceRoute(draft, *route) : PlaceMembers(draft, wish);
+}
+
+std::string TargetAt(const World& world, const api::Claim& claim, const std::string& attached_to) {
+  if (attached_to.empty()) return "";
+  if (attached_to == claim.targets.port_id) return Printable(attached_to);
+  for (const api::Node* node : NodesOf(world, claim.targets)) {
+    const auto machine = world.site().Locate(node->hints);
+    if (machine && machine->attachment_point == attached_to) return node->name;
+  }
+  return Printable(attached_to) == claim.status.attached_to ? claim.status.target : "";
+}
+
+bool DependsOn(const api::Claim& claim, const api::Node& node) {
+  if (claim.targets.nodes()) return Names(claim.targets, node);
+  // Whether a member is a node decides whether it is allowed.
+  const auto* balancer = std::get_if<DesiredLoadBalancer>(&claim.desired.body);
+  return balancer != nullptr && std::ranges::find_first_of(balancer->members, node.hints.addresses) != balancer->members.end();
+}
+
+}  // namespace claimant::plan

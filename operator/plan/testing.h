@@ -1,0 +1,161 @@
+// A world for tests of the planner: the toy cloud, one account, and whatever the story puts there.
+#pragma once
+
+#include "operator/api/testing.h"
+#include "operator/plan/claim_plan.h"
+
+namespace claimant::plan {
+
+// Names each step after what it does. A machine's attachment point is "port-" and its address.
+class ToySite final : public cloud::Site {
+ public:
+  const Scope& scope() const override { return where; }
+  const Capabilities& capabilities() const override { return can; }
+
+  Result<cloud::Step> Create(const Permit& permit, const Desired& desired) const override {
+    return cloud::Step(permit, desired.kind(), {.summary = "create"});
+  }
+  Result<cloud::Next> Converge(const Owned& resource, const Desired& desired) const override {
+    if (const auto* ip = std::get_if<DesiredFloatingIp>(&desired.body); ip && ip->attached_to)
+      return Attach(resource, *ip->attached_to);
+    const auto* route = std::get_if<DesiredRoute>(&desired.body);
+    if (route == nullptr || resource->as<Route>().installed == std::vector{route->next_hop}) return cloud::Settled{};
+    return cloud::Step(resource, {.summary = "route via " + route->next_hop.ToString()});
+  }
+  Result<cloud::Next> Attach(const Usable& ip, const std::string& attached_to) const override {
+    if (ip->as<FloatingIp>().attached_to == attached_to) return cloud::Settled{};
+    return cloud::Step(ip, {.summary = attached_to.empty() ? "detach" : "attach to " + attached_to});
+  }
+  Result<cloud::Next> Remark(const Owned& resource, const Mark& mark) const override {
+    return cloud::Step(resource, {.summary = IsRetained(mark) ? "mark retained" : "unmark retained"});
+  }
+  Result<cloud::Next> Delete(const Owned& resource) const override {
+    return cloud::Step(resource, {.summary = "delete " + resource->id.text()});
+  }
+  Result<cloud::Next> Acquire(const Acquisition& resource) const override {
+    return cloud::Step(resource, {.summary = (resource.adopting() ? "adopt " : "take over ") + resource->id.text()});
+  }
+  Result<Machine> Locate(const NodeHints& node) const override {
+    if (node.addresses.empty()) return NotFound("no such machine.");
+    return Machine{"port-" + node.addresses.front().ToString(), node.addresses};
+  }
+  Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const override { return std::vector<Machine>(); }
+  std::vector<StringMap> RouteParents() const override { return {}; }
+
+  Scope where{.project = "project", .places = {{"router", "one"}}};
+  Capabilities can;
+};
+
+inline constexpr std::string_view kUs = "00000000-0000-4000-8000-000000000001";
+inline constexpr std::string_view kThem = "ffffffff-0000-4000-8000-000000000002";
+
+inline Owner OwnerOf(std::string prefix, std::string_view cluster) {
+  return {std::move(prefix), Must(ClusterId::Parse(cluster)), "project"};
+}
+
+class Story : public testing::Test {
+ protected:
+  Story() {
+    cluster.SetSecret("cloud", StringMap{{"toy.conf", ""}});
+    GivenAccount("");
+  }
+
+  void GivenAccount(std::string_view more) {
+    api::Account account = api::Account::Parse(
+        api::ObjectOf(api::kAccountKind, name,
+                      fmt::format("{{clusterPrefix: prod, credentials: {{secretName: cloud}}, toy: {{}}, {}}}", more)),
+        api::ToyClouds());
+    Must(account.faults.AsStatus());
+    account.meta.finalizers.emplace_back(api::kFinalizer);
+    account.status.scope = site->where;
+    cluster.PutAccount(std::move(account));
+  }
+
+  // Each is younger than the last, and has the finalizer.
+  ClaimName GivenClaim(Kind kind, std::string_view claim_name, std::string_view spec = "{}") {
+    api::Claim claim = api::Claim::Parse(kind, api::ObjectOf(NamesOf(kind).claim, claim_name, spec), api::ToyClouds());
+    claim.meta.finalizers.emplace_back(api::kFinalizer);
+    claim.meta.created = WallTime(++claims_ * 1s);
+    const ClaimName added = claim.name;
+    Put(std::move(claim));
+    return added;
+  }
+
+  void Change(const ClaimName& claim, const std::function<void(api::Claim&)>& change) {
+    api::Claim changed = *cluster.FindClaim(claim);
+    change(changed);
+    Put(std::move(changed));
+  }
+  void Delete(const ClaimName& claim) {
+    Change(claim, [](api::Claim& each) { each.meta.deleted = WallTime(); });
+  }
+
+  using Body = decltype(Resource::body);
+  static Resource ResourceOf(std::string_view id, std::optional<Mark> mark, Body body) {
+    return {.id = Must(ResourceId::Parse(id)), .project = "project", .mark = std::move(mark), .body = std::move(body)};
+  }
+  Mark Ours(const ClaimName& claim, bool retained = false) const { return us.PermitFor(claim, retained).mark(); }
+
+  // A complete listing of every kind, and a survey.
+  void Sweep(const std::vector<Resource>& resources = {}) {
+    survey.started = now;
+    for (int pass = 0; pass < 2; ++pass) {
+      for (const Kind kind : kKinds) inventory.Listed(kind, inventory.StampAt(now), resources, now);
+    }
+  }
+
+  World TheWorld() const {
+    return {cluster, us.cluster(), name, survey, &inventory, ledger, now, WallTime(now.time_since_epoch())};
+  }
+
+  // Plans, stores the status as the loop would, and says what comes next: a step's summary, another action, or the
+  // reason why there is none.
+  std::string Next(const ClaimName& claim) {
+    do {
+      plan = PlanClaim(TheWorld(), GateOf(TheWorld()), *cluster.FindClaim(claim));
+      ledger.Remember(claim, plan.memory);
+      if (plan.warning) warnings.push_back(plan.warning->message);
+    } while (Store(claim));
+    if (const auto* send = std::get_if<Send>(&plan.action)) return send->step.write().summary;
+    if (const auto* read = std::get_if<Read>(&plan.action)) return "read " + read->id.text();
+    constexpr std::array kActions{"", "add finalizer", "let go",  "put address claim", "delete address claim",
+                                  "", "relist",        "resurvey"};
+    return plan.action.index() > 0 ? kActions[plan.action.index()]
+                                   : std::string(NameOf(plan.status.readiness.value().reason));
+  }
+
+  // Ends the step that Next gave.
+  void End(const ClaimName& claim, const cloud::Outcome& outcome) {
+    Memory memory = ledger.MemoryOf(claim);
+    memory.Ended(std::get<Send>(plan.action), outcome, now);
+    ledger.Remember(claim, memory);
+  }
+  std::string Message() const { return plan.status.readiness.value().message; }
+
+  const std::string name = "default";
+  const Owner us = OwnerOf("prod", kUs);
+  Instant now{24h};
+  const std::shared_ptr<ToySite> site = std::make_shared<ToySite>();
+  Survey survey{site};
+  api::Cluster cluster{"default"};
+  Inventory inventory{us};
+  Ledger ledger;
+  ClaimPlan plan;
+  std::vector<std::string> warnings;
+
+ private:
+  void Put(api::Claim claim) {
+    ledger.Follow(claim, now);
+    cluster.PutClaim(std::move(claim));
+  }
+  bool Store(const ClaimName& claim) {
+    if (plan.status == cluster.FindClaim(claim)->status || std::holds_alternative<RemoveFinalizer>(plan.action))
+      return false;
+    Change(claim, [&](api::Claim& each) { each.status = plan.status; });
+    return true;
+  }
+
+  int claims_ = 0;
+};
+
+}  // namespace claimant::plan
