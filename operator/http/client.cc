@@ -214,17 +214,20 @@ class Channel {
  private:
   // Lets OpenSSL's callbacks reach the current exchange.
   struct Link {
-    ClientTls::Peer peer{.distrusted =
-                             [this](std::string reason) {
-                               if (const auto current = exchange.lock()) current->Fail(std::move(reason));
-                             },
-                         // The library gathers a header or a chunk of any size before it shows us a byte.
-                         .received =
-                             [this](size_t bytes) {
-                               const auto current = exchange.lock();
-                               if (current && (current->undelivered += bytes) > kMaxResponseBytes)
-                                 current->Fail(TooLarge());
-                             }};
+    void Distrusted(std::string reason) const {
+      if (const auto current = exchange.lock()) current->Fail(std::move(reason));
+    }
+
+    // The library gathers a header or a chunk of any size before it shows us a byte.
+    void Received(size_t bytes) const {
+      const auto current = exchange.lock();
+      if (!current) return;
+      current->undelivered += bytes;
+      if (current->undelivered > kMaxResponseBytes) current->Fail(TooLarge());
+    }
+
+    ClientTls::Peer peer{.distrusted = std::bind_front(&Link::Distrusted, this),
+                         .received = std::bind_front(&Link::Received, this)};
     std::weak_ptr<Exchange> exchange;
   };
 
