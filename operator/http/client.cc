@@ -244,6 +244,7 @@ class Channel {
     std::string host = route_.proxy ? route_.origin.host : address_;
     if (const auto& chosen = route_.proxy) {
       web::web_proxy proxy(Address("http", address_, chosen->port));
+      // The library leaks a copy of the password, 32 bytes or so, for each tunnel. CONNECT takes no header of ours.
       if (!chosen->user.empty()) proxy.set_credentials({chosen->user, chosen->password});
       config.set_proxy(proxy);
       if (host.find(':') != std::string::npos) host = "[" + host + "]";  // It is the proxy that reads it.
