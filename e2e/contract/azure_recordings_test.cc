@@ -58,17 +58,19 @@ class AzureRecordings : public testing::Test {
 class Audience {
  public:
   explicit Audience(Clock& clock) {
-    const auto transport = std::make_shared<http::FunctionTransport>([this](const http::Request& request) {
-      if (request.service == "identity") return http::JsonResponse(200, Yaml("{access_token: t, expires_in: 3600}"));
-      EXPECT_EQ(request.url.path, now_->request.url.path);
-      if (now_->polls()) {
-        EXPECT_EQ(request.url, now_->request.url);
-      }
-      return now_->response;
-    });
+    const std::shared_ptr<http::Transport> transport =
+        std::make_shared<http::FunctionTransport>([this](const http::Request& request) {
+          if (request.service == "identity")
+            return http::JsonResponse(200, Yaml("{access_token: t, expires_in: 3600}"));
+          EXPECT_EQ(request.url.path, now_->request.url.path);
+          if (now_->polls()) {
+            EXPECT_EQ(request.url, now_->request.url);
+          }
+          return now_->response;
+        });
     const Config config{.resource_manager = Must(http::Url::Parse("https://management.azure.com")),
                         .placement = {Must(ArmId::OfGroup("s", "g"))}};
-    arm_ = Must(ResourceManager::Connect(config, {&clock, [transport](const auto&) { return transport; }}));
+    arm_ = Must(ResourceManager::Connect(config, {&clock, [&transport](const auto&) { return transport; }}));
   }
 
   void Hear(const Interaction& interaction) {

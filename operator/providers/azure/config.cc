@@ -42,7 +42,7 @@ struct Setting {
   std::string text;
 
   bool set() const { return !text.empty(); }
-  Setting Or(Setting other) const { return set() || !other.set() ? *this : other; }
+  Setting Or(const Setting& other) const { return set() || !other.set() ? *this : other; }
 };
 
 bool IsLoopback(const std::string& host) {

@@ -60,7 +60,7 @@ http::Url ResourceManager::UrlOf(const std::vector<std::string>& path) const {
 
 Result<http::Url> ResourceManager::Link(const std::string& text) const {
   // The link is not quoted, since it may be signed.
-  const Result<http::Url> url = http::Url::Parse(text);
+  Result<http::Url> url = http::Url::Parse(text);
   if (url && url->Origin() == endpoint_.Origin()) return url;
   return Unavailable(fmt::format("Azure's reply links to {}, which is not {}; the link was not followed",
                                  url ? Printable(url->Origin()) : "something", endpoint_.Origin()));
