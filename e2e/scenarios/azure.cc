@@ -200,7 +200,8 @@ TEST_F(OnAzure, WithoutARouteTableOrWithOneThatDoesNotExistOnlyRoutesAreRefused)
   const Object inside = BalancerClaim("inside");
   cluster.Apply(Secret(Access::kWithoutRouter) + Account() + RouteTo(route, "10.80.0.0/16") + BalancerWith(balancer) +
                 BalancerWith(inside, "{scope: Internal, azure: {subnet: services}}"));
-  EXPECT_EQ(cluster.Await(balancer, "Ready")["address"].Text(), cloud.Addresses().at(0).address);
+  const Json status = cluster.Await(balancer, "Ready");
+  EXPECT_EQ(status["address"].Text(), cloud.Addresses().at(0).address);
   EXPECT_EQ(cluster.Await(inside, "Ready")["address"].Text(), "198.51.100.4");
   cluster.Await(route, "InvalidSpec");
   EXPECT_THAT(cluster.Message(route), HasSubstr("routeTableName"));

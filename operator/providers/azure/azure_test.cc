@@ -226,6 +226,16 @@ TEST_F(Azure, ABalancerMovesToAnotherAddressWhichThenLetsTheFirstGo) {
   EXPECT_EQ(Run(std::get<Step>(Removal(Kind::kFloatingIp, first))).state, Outcome::State::kDone);
 }
 
+TEST_F(Azure, ABorrowedAddressServesABalancerWithoutBeingWrittenTo) {
+  admin.Put("publicIPAddresses/theirs", PublicIpBody({{"owner", "terraform"}}));
+  const ResourceId ip = Must(provider->List(Kind::kFloatingIp, owner)).at(0).id;
+  const ResourceId balancer = Make(External(ip));
+
+  const Resource used = Fresh(Kind::kFloatingIp, ip);
+  EXPECT_TRUE(std::holds_alternative<cloud::Settled>(Must(site->Attach(owner.Borrow(used).value(), balancer.text()))));
+  EXPECT_EQ(Count("PUT", "/publicIPAddresses/"), 0);
+}
+
 TEST_F(Azure, AnIpv6AddressInFrontOfIpv4MembersNeverSettles) {
   const Desired desired = External(Make({.body = DesiredFloatingIp{IpFamily::kIPv6}}));
   const ResourceId id = Run(Must(CreateStep(desired))).created.value();

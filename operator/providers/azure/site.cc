@@ -15,6 +15,7 @@ using cloud::Waiting;
 using cloud::Write;
 
 constexpr size_t kMaxNameLength = 80;
+constexpr const char* kNoMachines = "Claimant does not look up machines on Azure. Give addresses instead.";
 
 // The platform's own addresses, which no route may capture.
 constexpr std::array kRestrictedRanges{"168.63.129.16/32", "169.254.0.0/16", "127.0.0.0/8", "224.0.0.0/4"};
@@ -65,7 +66,7 @@ std::string Describe(const DesiredRoute& route) {
   return fmt::format("{} via {}", route.destination.ToString(), route.next_hop.ToString());
 }
 
-Result<Next> ConvergePublicIp(const Owned& resource, const DesiredFloatingIp& desired) {
+Result<Next> ConvergePublicIp(const Usable& resource, const DesiredFloatingIp& desired) {
   const auto& ip = resource->as<FloatingIp>();
   if (!ip.address) return Next(Waiting{"Azure has not chosen the address yet"});
   // It is the balancer that takes an address and lets it go.
@@ -159,6 +160,18 @@ class AzureSite final : public cloud::Site {
     }
     return Change(resource, WriteTo(IdOf(*resource), "DELETE", "delete " + resource->Describe()));
   }
+
+  Result<Next> Attach(const Usable& ip, const std::string& attached_to) const override {
+    return ConvergePublicIp(ip, {.attached_to = attached_to});
+  }
+
+  Result<Next> Acquire(const Acquisition& resource) const override {
+    return Invalid(
+        fmt::format("Claimant does not adopt or take over on Azure, so the {} stays as it is.", resource->Describe()));
+  }
+
+  Result<Machine> Locate(const NodeHints& /*node*/) const override { return Invalid(kNoMachines); }
+  Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const override { return Invalid(kNoMachines); }
 
  private:
   Status CheckBalancer(const Desired& desired) const {
