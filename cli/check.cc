@@ -75,6 +75,8 @@ std::string Counted(size_t count, std::string_view noun) {
 
 Result<Exit> Check(const CheckOptions& options) {
   const std::vector<Manifest> manifests = TRY(ReadManifests(options.files));
+  if (std::ranges::none_of(manifests, &Manifest::IsOurs))
+    return Invalid(fmt::format("no object of {} in {}.", api::kGroup, Join(options.files)));
   api::Cluster cluster(options.operator_namespace);
   for (const Manifest& manifest : manifests) Put(manifest.object, options, cluster);
   if (!options.credentials.empty()) {
@@ -103,7 +105,7 @@ Result<Exit> Check(const CheckOptions& options) {
     errors += verdict.faults.size();
     warnings += verdict.warnings.size();
   }
-  if (objects == 0) return Invalid(fmt::format("no object of {} in {}.", api::kGroup, Join(options.files)));
+
   std::cout << fmt::format("{} checked: {}, {}.\n", Counted(objects, "object"), Counted(errors, "error"),
                            Counted(warnings, "warning"));
   return errors == 0 ? Exit::kFine : Exit::kFindings;

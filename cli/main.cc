@@ -68,7 +68,7 @@ Exit Main(int argc, char** argv) {
   app.footer("Exit status: 0 fine, 1 findings, 2 could not run.");
   app.option_defaults()->always_capture_default();
   app.set_version_flag("--version", version);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
 
   Command chosen;
   AddRun(app, chosen);
@@ -80,6 +80,10 @@ Exit Main(int argc, char** argv) {
     return app.exit(error) == 0 ? Exit::kFine : Exit::kCouldNotRun;
   }
 
+  if (!chosen) {
+    std::cerr << app.help();
+    return Exit::kCouldNotRun;
+  }
   const Result<Exit> exit = chosen();
   if (!exit) std::cerr << "claimant: " << Printable(exit.error().message, 8192) << '\n';
   return exit ? *exit : Exit::kCouldNotRun;
