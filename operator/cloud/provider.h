@@ -41,22 +41,20 @@ class Site {
   virtual Result<Next> Delete(const Owned& resource) const = 0;
 
   // The next thing to do until a floating IP, which may be borrowed, has this `attached_to`; empty detaches.
-  virtual Result<Next> Attach(const Usable& /*ip*/, const std::string& /*attached_to*/) const {
-    return Invalid("TRANSITIONAL");
-  }
+  virtual Result<Next> Attach(const Usable& ip, const std::string& attached_to) const = 0;
   // The next thing to do until the resource, which has just been read, carries the permit's mark. It keeps its
   // address and its user's tags, and loses whatever another controller would still know it by. The write that sets
   // the mark comes last, or else Converge finishes the rest. Not called to adopt a route that gets a record; a route
   // without one may be deleted or replaced. Never Settled.
-  virtual Result<Next> Acquire(const Acquisition& /*resource*/) const { return Invalid("TRANSITIONAL"); }
+  virtual Result<Next> Acquire(const Acquisition& resource) const = 0;
 
   // A node's machine, by its provider ID if it has one of this cloud, else by address within the account's network.
   // kNotFound if it is not there, kAmbiguous if two fit. Takes no longer for more machines.
-  virtual Result<Machine> Locate(const NodeHints& /*node*/) const { return Invalid("TRANSITIONAL"); }
+  virtual Result<Machine> Locate(const NodeHints& node) const = 0;
   // The machines in the account's network that have all these tags or labels. With none, all of them.
-  virtual Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const { return Invalid("TRANSITIONAL"); }
+  virtual Result<std::vector<Machine>> Select(const StringMap& tags) const = 0;
   // For an audit: for each router, network or route table of the project, the account's block fields that select it.
-  virtual std::vector<StringMap> RouteParents() const { return {}; }
+  virtual std::vector<StringMap> RouteParents() const = 0;
 };
 
 // One of the cloud's own limits.
@@ -82,7 +80,7 @@ class Provider {
   virtual Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) = 0;
 
   // For an audit: those that bound the three kinds, as far as the cloud tells them.
-  virtual Result<std::vector<Quota>> Quotas() { return Invalid("TRANSITIONAL"); }
+  virtual Result<std::vector<Quota>> Quotas() = 0;
 
   virtual Outcome Apply(const Step& step) = 0;
   // How a pending step stands now. A poll that itself fails is kUnknown or still kPending, never kRejected.

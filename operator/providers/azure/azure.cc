@@ -90,6 +90,8 @@ class AzureProvider final : public cloud::Provider {
     return Decode(kind, *std::move(document));
   }
 
+  Result<std::vector<cloud::Quota>> Quotas() override { return Invalid("Claimant does not read these quotas."); }
+
   Outcome Apply(const Step& step) override {
     const cloud::Write& write = step.write();
     const Result<ArmId> id = ArmId::Parse(Join(write.path, "/"));

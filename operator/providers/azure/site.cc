@@ -172,6 +172,7 @@ class AzureSite final : public cloud::Site {
 
   Result<Machine> Locate(const NodeHints& /*node*/) const override { return Invalid(kNoMachines); }
   Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const override { return Invalid(kNoMachines); }
+  std::vector<StringMap> RouteParents() const override { return {}; }
 
  private:
   Status CheckBalancer(const Desired& desired) const {

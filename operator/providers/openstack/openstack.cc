@@ -106,6 +106,8 @@ class Provider final : public cloud::Provider {
     return ReadRoute(client_, router_id, id);
   }
 
+  Result<std::vector<cloud::Quota>> Quotas() override { return Invalid("Claimant does not read these quotas."); }
+
   Outcome Apply(const cloud::Step& step) override {
     const cloud::Write& write = step.write();
     const bool balancer = step.kind() == Kind::kLoadBalancer;

@@ -66,7 +66,14 @@ class Site final : public cloud::Site {
     return StepOrSettled(ip, ChangeFloatingIp(*ip, {.attached_to = attached_to}));
   }
 
+  Result<Next> Acquire(const Acquisition& /*resource*/) const override { return Invalid(kNotOffered); }
+  Result<Machine> Locate(const NodeHints& /*node*/) const override { return Invalid(kNotOffered); }
+  Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const override { return Invalid(kNotOffered); }
+  std::vector<StringMap> RouteParents() const override { return {}; }
+
  private:
+  static constexpr const char* kNotOffered = "Claimant does not find machines, adopt or take over on OpenStack.";
+
   Result<Write> Creation(const Permit& permit, const Desired& desired) const {
     switch (desired.kind()) {
       case Kind::kFloatingIp: return CreateFloatingIp(permit, desired, found_.defaults, found_.topology);
