@@ -1,5 +1,6 @@
 #include "e2e/harness/control_plane.h"
 
+#include <csignal>
 #include <fstream>
 
 #include "e2e/harness/scratch.h"
@@ -37,6 +38,18 @@ void ControlPlane::AwaitReady() {
   token_ = Split(Must(ReadFile(directory_.path() + "/tokens.csv")), ',').at(0);
   transport_ =
       Must(http::MakeTransport({.ca = Must(ReadFile(directory_.path() + "/server.crt")), .bypass_proxy = true}));
+}
+
+void ControlPlane::RestartApiServer() {
+  AwaitReady();
+  const std::string before = script_.Output();
+  script_.Signal(SIGHUP);
+  Poll(
+      [&] {
+        script_.RequireRunning();
+        return script_.Output() == before ? "the API server to restart" : "";
+      },
+      kStartTimeout);
 }
 
 std::string ControlPlane::Kubeconfig() {

@@ -50,6 +50,9 @@ class ControlPlane {
   Json Call(const std::string& method, std::string_view path, const Json& body = {});
   Json Read(std::string_view path) { return Call("GET", path); }
 
+  // Kills the API server, and returns once a new one is ready.
+  void RestartApiServer();
+
   // Every finished request so far, but for those of the administrator and of the control plane itself.
   const std::vector<AuditEvent>& Audit();
 

@@ -25,9 +25,9 @@ Replica::Replica(const std::string& kubeconfig, const harness::Words& flags)
                           fmt::format("--metrics-bind-address=127.0.0.1:{}", metrics_port_),
                           fmt::format("--health-probe-bind-address=127.0.0.1:{}", probe_port_),
                           fmt::format("--webhook-bind-address=127.0.0.1:{}", webhook_port_),
-                          "--webhook-cert-dir=" + certificates_.path(),
-                          "--log-level=debug"};
+                          "--webhook-cert-dir=" + certificates_.path()};
   words.insert(words.end(), flags.begin(), flags.end());
+  if (Join(flags).find("--log-level") == std::string::npos) words.emplace_back("--log-level=debug");
   process_ = std::make_unique<harness::Process>(harness::Command{words});
   harness::Poll([&] {
     RequireNoCrash();

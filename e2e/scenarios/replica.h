@@ -13,7 +13,7 @@ namespace claimant::scenarios {
 
 inline constexpr const char* kOperatorNamespace = "claimant-system";
 
-// One `claimant run`, logging at debug level, with its listeners on free ports.
+// One `claimant run`, with its listeners on free ports. It logs at debug level unless a flag says otherwise.
 class Replica {
  public:
   // Returns once /readyz says so.
@@ -26,6 +26,7 @@ class Replica {
   // Throws if it has ended by itself.
   void RequireNoCrash();
   bool stopped() const { return stopped_; }
+  int pid() const { return process_->pid(); }
   std::string Log() const { return process_->Log(); }
 
   // The status of /healthz or /readyz, or 0 if nothing answers.
