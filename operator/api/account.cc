@@ -39,7 +39,8 @@ void ParseAllow(const Fields& allow, Account& account) {
   const std::vector<std::string> ends = Split(allow["nodePorts"].String(), '-');
   const int64_t first = ends.size() == 2 ? ParseInt(ends[0]).value_or(0) : 0;
   const int64_t last = ends.size() == 2 ? ParseInt(ends[1]).value_or(0) : 0;
-  if (first < 1 || first > last || last > 65535) return allow["nodePorts"].Fail("must be a range of ports, like 30000-32767.");
+  if (first < 1 || first > last || last > 65535)
+    return allow["nodePorts"].Fail("must be a range of ports, like 30000-32767.");
   account.first_node_port = static_cast<int>(first);
   account.last_node_port = static_cast<int>(last);
 }
@@ -55,7 +56,8 @@ void ParsePredecessors(const Fields& list, Account& account) {
     item.RefuseOthers({"clusterID", "claimSelector"});
     const auto cluster = item["clusterID"].Parsed(ClusterId::Parse);
     if (!cluster) continue;
-    if (account.FindPredecessor(*cluster) != nullptr) item["clusterID"].Fail("is listed twice. Keep one.", ErrorKind::kAmbiguous);
+    if (account.FindPredecessor(*cluster) != nullptr)
+      item["clusterID"].Fail("is listed twice. Keep one.", ErrorKind::kAmbiguous);
     account.take_over_from.push_back({*cluster, Selector::Parse(item["claimSelector"])});
   }
 }
@@ -157,16 +159,17 @@ Account Account::Parse(const Json& object, std::span<const cloud::Cloud> clouds)
     credentials["secretName"].Fail("must be the name of a Secret in the operator's namespace.");
   }
 
-  account.provider = ProviderBlock::Parse(spec, std::nullopt, clouds,
-                                          {"clusterPrefix", "credentials", "limits", "allow", "syncInterval", "mode", "nodeRoutes", "takeOverFrom"});
+  account.provider = ProviderBlock::Parse(
+      spec, std::nullopt, clouds,
+      {"clusterPrefix", "credentials", "limits", "allow", "syncInterval", "mode", "nodeRoutes", "takeOverFrom"});
   const cloud::Cloud defaults = account.provider.cloud ? *account.provider.cloud : cloud::Cloud();
   account.requests_per_second = defaults.default_requests_per_second;
   account.sync_interval =
       spec["syncInterval"].present() ? ParseSyncInterval(spec["syncInterval"]) : defaults.default_sync_interval;
   ParseLimits(spec["limits"], account);
   ParseAllow(spec["allow"], account);
-account.node_routes = ParseNodeRoutes(spec["nodeRoutes"]);
-ParsePredecessors(spec["takeOverFrom"], account);
+  account.node_routes = ParseNodeRoutes(spec["nodeRoutes"]);
+  ParsePredecessors(spec["takeOverFrom"], account);
   account.observe = spec["mode"].OneOf(std::array<std::string_view, 2>{"Manage", "Observe"}) == 1;
 
   if (account.provider.cloud == nullptr) {

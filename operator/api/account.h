@@ -97,9 +97,9 @@ struct Account {
   static Account Parse(const Json& object, std::span<const cloud::Cloud> clouds);
 
   // Null unless `takeOverFrom` lists it.
-const Predecessor* FindPredecessor(const ClusterId& cluster) const;
+  const Predecessor* FindPredecessor(const ClusterId& cluster) const;
 
-// Picks the credentials out of the Secret's files and has the provider read them.
+  // Picks the credentials out of the Secret's files and has the provider read them.
   Result<std::shared_ptr<const cloud::Settings>> Configure(const StringMap& secret) const;
 };
 

@@ -44,8 +44,8 @@ struct Claim {
   // As far as the spec alone says.
   Desired desired;
   Targets targets;
-std::optional<Existing> existing;
-std::vector<std::string> floating_ip_claims;
+  std::optional<Existing> existing;
+  std::vector<std::string> floating_ip_claims;
   // What is wrong with the spec on its face. The fields above then hold harmless values.
   Faults faults;
 
@@ -57,7 +57,7 @@ std::vector<std::string> floating_ip_claims;
   // The claims whose addresses an external balancer uses: those it names, else the one generated for it.
   std::vector<ClaimName> AddressClaims() const;
   bool Borrows() const { return existing && !existing->adopt; }
-// Ties go by name, so every replica agrees.
+  // Ties go by name, so every replica agrees.
   bool OlderThan(const Claim& other) const;
 };
 

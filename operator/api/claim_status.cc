@@ -24,7 +24,8 @@ void AddMembers(const MembersHealthy& members, int64_t generation, Json& status)
     message = fmt::format("{} of {} checks pass.", health->healthy, health->healthy + health->unhealthy);
     status.Set("members", Json::Object({{"healthy", health->healthy}, {"unhealthy", health->unhealthy}}));
   }
-  status.At("conditions").Append(ConditionOf(kMembersHealthy, members.status(), reason, message, members.since, generation));
+  status.At("conditions")
+      .Append(ConditionOf(kMembersHealthy, members.status(), reason, message, members.since, generation));
 }
 
 }  // namespace
@@ -34,7 +35,8 @@ std::string_view MembersHealthy::status() const {
   return health->healthy > 0 && health->unhealthy == 0 ? "True" : "False";
 }
 
-MembersHealthy MembersHealthy::After(std::optional<MemberHealth> health, const std::optional<MembersHealthy>& before, WallTime now) {
+MembersHealthy MembersHealthy::After(std::optional<MemberHealth> health, const std::optional<MembersHealthy>& before,
+                                     WallTime now) {
   MembersHealthy members{health, std::chrono::floor<std::chrono::seconds>(now)};
   if (before && before->status() == members.status()) members.since = before->since;
   return members;
@@ -46,11 +48,11 @@ ClaimStatus ClaimStatus::Parse(const Json& json) {
                      .internal_address = json["internalAddress"].Text(),
                      .attached_to = json["attachedTo"].Text(),
                      .target = json["target"].Text(),
-.next_hop = json["nextHop"].Text(),
+                     .next_hop = json["nextHop"].Text(),
                      .pending_create = ParseTime(json["pendingCreate"].Text()),
                      .observed_generation = json["observedGeneration"].AsInt().value_or(0),
                      .readiness = Readiness::Parse(json["conditions"]),
-.members = ParseMembers(json)};
+                     .members = ParseMembers(json)};
   for (const Json& address : json["addresses"].Items()) status.addresses.push_back(address.Text());
   if (status.addresses.empty() && json.Has("address")) status.addresses.push_back(json["address"].Text());
   return status;
@@ -66,12 +68,12 @@ Json ClaimStatus::ToJson(Kind kind) const {
   set("internalAddress", internal_address);
   set("attachedTo", attached_to);
   set("target", target);
-set("nextHop", next_hop);
+  set("nextHop", next_hop);
   if (!addresses.empty()) json.Set("address", addresses.front());
   if (!addresses.empty() && kind == Kind::kLoadBalancer) json.Set("addresses", addresses);
   if (pending_create) json.Set("pendingCreate", FormatTime(*pending_create));
   if (readiness) json.Set("conditions", readiness->ToConditions(observed_generation));
-if (members) AddMembers(*members, observed_generation, json);
+  if (members) AddMembers(*members, observed_generation, json);
   return json;
 }
 

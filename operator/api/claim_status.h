@@ -16,7 +16,8 @@ struct MembersHealthy {
 
   std::string_view status() const;
   // With the transition time of `before` if the status is the same, else `now`.
-  static MembersHealthy After(std::optional<MemberHealth> health, const std::optional<MembersHealthy>& before, WallTime now);
+  static MembersHealthy After(std::optional<MemberHealth> health, const std::optional<MembersHealthy>& before,
+                              WallTime now);
   bool operator==(const MembersHealthy&) const = default;
 };
 

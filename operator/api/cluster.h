@@ -31,8 +31,8 @@ class Cluster {
   void PutAccount(Account account);
   void EraseAccount(const std::string& name) { accounts_.erase(name); }
   void PutNode(Node node);
-void EraseNode(const std::string& name);
-// Nothing erases.
+  void EraseNode(const std::string& name);
+  // Nothing erases.
   void SetSecret(const std::string& name, std::optional<StringMap> files);
   void SetNamespace(const std::string& name, std::optional<StringMap> labels);
 
@@ -40,12 +40,12 @@ void EraseNode(const std::string& name);
   const Claim* FindClaim(const ClaimName& name) const;
   const ConfiguredAccount* FindAccount(const std::string& name) const;
   const StringMap* FindNamespace(const std::string& name) const;
-const Node* FindNode(const std::string& name) const;
-bool IsNodeAddress(const IpAddress& address) const { return node_addresses_.contains(address); }
+  const Node* FindNode(const std::string& name) const;
+  bool IsNodeAddress(const IpAddress& address) const { return node_addresses_.contains(address); }
 
   const std::string& operator_namespace() const { return operator_namespace_; }
-const std::map<std::string, Node>& nodes() const { return nodes_; }
-const std::map<std::string, ConfiguredAccount>& accounts() const { return accounts_; }
+  const std::map<std::string, Node>& nodes() const { return nodes_; }
+  const std::map<std::string, ConfiguredAccount>& accounts() const { return accounts_; }
   // Those that name the account, whether or not it exists.
   const std::set<ClaimName>& ClaimsOf(const std::string& account) const;
   std::vector<std::string> AccountsInUse() const;
@@ -55,7 +55,8 @@ const std::map<std::string, ConfiguredAccount>& accounts() const { return accoun
 
   // The balancers whose AddressClaims include this one.
   std::vector<const Claim*> BalancersUsing(const ClaimName& address) const;
-  // The other claims that want the same destination, address, existing resource or address claim. `claim` need not have been put.
+  // The other claims that want the same destination, address, existing resource or address claim. `claim` need not have
+  // been put.
   std::vector<const Claim*> Contenders(const Claim& claim) const;
 
  private:
@@ -69,13 +70,12 @@ const std::map<std::string, ConfiguredAccount>& accounts() const { return accoun
   std::map<std::string, StringMap> secrets_;
   std::map<std::string, StringMap> namespaces_;
   std::map<std::string, Node> nodes_;
-std::multiset<IpAddress> node_addresses_;
-Index by_account_;
+  std::multiset<IpAddress> node_addresses_;
+  Index by_account_;
   Index by_want_;
 };
 
 // The files of a Secret, from `data` and `stringData`.
 StringMap FilesOfSecret(const Json& secret);
-
 
 }  // namespace claimant::api

@@ -15,17 +15,17 @@ bool IsWord(std::string_view word) {
 Metadata Metadata::Parse(const Json& object) {
   const Json& json = object["metadata"];
   const Json& annotations = json["annotations"];
-const Json& paused = annotations[kPausedAnnotation];
+  const Json& paused = annotations[kPausedAnnotation];
   Metadata meta{.uid = json["uid"].Text(),
                 .resource_version = json["resourceVersion"].Text(),
                 .generation = json["generation"].AsInt().value_or(0),
                 .created = ParseTime(json["creationTimestamp"].Text()).value_or(WallTime()),
                 .deleted = ParseTime(json["deletionTimestamp"].Text()),
                 .labels = LabelsOf(object),
-.paused = !paused.IsNull() && !EqualsIgnoreCase(paused.Text(), "false"),
-.abandoned = annotations[kAbandonAnnotation].Text() == "true",
-.moved = annotations.Has("clusterctl.cluster.x-k8s.io/delete-for-move"),
-.take_back = ParseInt(annotations[kTakeBackAnnotation].Text())};
+                .paused = !paused.IsNull() && !EqualsIgnoreCase(paused.Text(), "false"),
+                .abandoned = annotations[kAbandonAnnotation].Text() == "true",
+                .moved = annotations.Has("clusterctl.cluster.x-k8s.io/delete-for-move"),
+                .take_back = ParseInt(annotations[kTakeBackAnnotation].Text())};
   for (const Json& finalizer : json["finalizers"].Items()) meta.finalizers.push_back(finalizer.Text());
   for (const Json& owner : json["ownerReferences"].Items()) {
     if (owner["controller"].AsBool().value_or(false)) {

@@ -86,13 +86,20 @@ Readiness Readiness::After(const std::optional<Readiness>& before, WallTime now)
 }
 
 Json Readiness::ToConditions(int64_t generation) const {
-  return Json::Array({ConditionOf("Ready", ready() ? "True" : "False", NameOf(reason), message, ready_since, generation),
-  ConditionOf("Stalled", stalled ? "True" : "False", NameOf(reason), stalled ? message : "", stalled_since, generation)});
+  return Json::Array(
+      {ConditionOf("Ready", ready() ? "True" : "False", NameOf(reason), message, ready_since, generation),
+       ConditionOf("Stalled", stalled ? "True" : "False", NameOf(reason), stalled ? message : "", stalled_since,
+                   generation)});
 }
 
-Json ConditionOf(std::string_view type, std::string_view status, std::string_view reason, std::string_view message, WallTime since, int64_t generation) {
-  return Json::Object({{"type", type}, {"status", status}, {"reason", reason}, {"message", message},
-                       {"lastTransitionTime", FormatTime(since)}, {"observedGeneration", generation}});
+Json ConditionOf(std::string_view type, std::string_view status, std::string_view reason, std::string_view message,
+                 WallTime since, int64_t generation) {
+  return Json::Object({{"type", type},
+                       {"status", status},
+                       {"reason", reason},
+                       {"message", message},
+                       {"lastTransitionTime", FormatTime(since)},
+                       {"observedGeneration", generation}});
 }
 
 }  // namespace claimant::api

@@ -54,6 +54,7 @@ struct Readiness {
   bool operator==(const Readiness&) const = default;
 };
 
-Json ConditionOf(std::string_view type, std::string_view status, std::string_view reason, std::string_view message, WallTime since, int64_t generation);
+Json ConditionOf(std::string_view type, std::string_view status, std::string_view reason, std::string_view message,
+                 WallTime since, int64_t generation);
 
 }  // namespace claimant::api

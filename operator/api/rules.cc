@@ -38,7 +38,7 @@ std::vector<Need> NeedsOf(const Claim& claim) {
     needs.push_back({Feature::kFloatingIps, "spec.accountName"});
     if (ip->family == IpFamily::kIPv6) needs.push_back({Feature::kIpv6FloatingIps, "spec.family"});
     if (!claim.targets.port_id.empty()) needs.push_back({Feature::kPortTargets, "spec.target.portID"});
-if (ip->address) needs.push_back({Feature::kChosenAddress, "spec.address"});
+    if (ip->address) needs.push_back({Feature::kChosenAddress, "spec.address"});
   } else if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
     needs.push_back({Feature::kRoutes, "spec.destination"});
     if (route->destination.family() == IpFamily::kIPv6) needs.push_back({Feature::kIpv6Routes, "spec.destination"});
@@ -50,8 +50,8 @@ if (ip->address) needs.push_back({Feature::kChosenAddress, "spec.address"});
     if (addresses > 0) needs.push_back({Feature::kBalancerFloatingIps, "spec.floatingIPClaimNames"});
     if (addresses > 1) needs.push_back({Feature::kSeveralFloatingIps, "spec.floatingIPClaimNames"});
     const auto& balancer = claim.desired.as<DesiredLoadBalancer>();
-AddNeeds(balancer, needs);
-const auto& listeners = balancer.listeners;
+    AddNeeds(balancer, needs);
+    const auto& listeners = balancer.listeners;
     for (size_t i = 0; i < listeners.size(); ++i) AddNeeds(listeners[i], fmt::format("spec.listeners[{}]", i), needs);
   }
   return needs;
@@ -71,15 +71,17 @@ void CheckAddressPlacement(const Claim& claim, const Account& account, const Cap
 }
 
 // `selector` is spec.allow.<permission>.
-std::optional<Fault> Require(const std::optional<Selector>& selector, std::string_view permission, std::string field, std::string_view deed,
-                             const Claim& claim, const Cluster& cluster) {
+std::optional<Fault> Require(const std::optional<Selector>& selector, std::string_view permission, std::string field,
+                             std::string_view deed, const Claim& claim, const Cluster& cluster) {
   const StringMap* labels = cluster.FindNamespace(claim.name.ns);
-  const bool allowed = selector ? selector->empty() || (labels != nullptr && selector->Matches(*labels)) : claim.name.ns == cluster.operator_namespace();
+  const bool allowed = selector ? selector->empty() || (labels != nullptr && selector->Matches(*labels))
+                                : claim.name.ns == cluster.operator_namespace();
   if (allowed || claim.name.kind == Kind::kRoute) return std::nullopt;
-  return Fault{std::move(field),
-               fmt::format("namespace {} may not {}. Ask an administrator to let it match spec.allow.{} of CloudAccount {}.",
-                           Quote(claim.name.ns), deed, permission, Quote(claim.account)),
-               ErrorKind::kDenied};
+  return Fault{
+      std::move(field),
+      fmt::format("namespace {} may not {}. Ask an administrator to let it match spec.allow.{} of CloudAccount {}.",
+                  Quote(claim.name.ns), deed, permission, Quote(claim.account)),
+      ErrorKind::kDenied};
 }
 
 }  // namespace
@@ -87,7 +89,8 @@ std::optional<Fault> Require(const std::optional<Selector>& selector, std::strin
 Faults CheckAccount(const Account& account, const Capabilities& capabilities) {
   Faults faults;
   if (account.node_routes && !capabilities.Has(Feature::kRoutes)) {
-    faults.Add("spec.nodeRoutes.enabled", fmt::format("account {} {}", Quote(account.name), capabilities.lacks.at(Feature::kRoutes)));
+    faults.Add("spec.nodeRoutes.enabled",
+               fmt::format("account {} {}", Quote(account.name), capabilities.lacks.at(Feature::kRoutes)));
   }
   return faults;
 }
@@ -115,22 +118,27 @@ Faults CheckAgainstAccount(const Claim& claim, const Account& account, const Cap
       faults.Add(field, fmt::format("{} belongs to account {}, not {}. Name an address of the same account.",
                                     address->name.ToString(), Quote(address->account), Quote(claim.account)));
     } else if (address->targets.any()) {
-      faults.Add(field, address->name.ToString() + " has a target of its own. Remove that, or name another address.", ErrorKind::kAmbiguous);
+      faults.Add(field, address->name.ToString() + " has a target of its own. Remove that, or name another address.",
+                 ErrorKind::kAmbiguous);
     }
   }
   if (claim.name.kind == Kind::kFloatingIp && claim.targets.any()) {
     for (const Claim* balancer : cluster.BalancersUsing(claim.name)) {
-      faults.Add("spec.target", balancer->name.ToString() + " uses this address. Remove the target, or that use.", ErrorKind::kAmbiguous);
+      faults.Add("spec.target", balancer->name.ToString() + " uses this address. Remove the target, or that use.",
+                 ErrorKind::kAmbiguous);
     }
   }
   return faults;
 }
 
 std::optional<Fault> CheckAllowed(const Claim& claim, const Account& account, const Cluster& cluster) {
-  if (auto refusal = Require(account.allow_claims, "claims", "spec.accountName", "use this account", claim, cluster)) return refusal;
+  if (auto refusal = Require(account.allow_claims, "claims", "spec.accountName", "use this account", claim, cluster))
+    return refusal;
   if (claim.existing || !claim.targets.port_id.empty()) {
     const char* field = claim.existing ? "spec.existing" : "spec.target.portID";
-    if (auto refusal = Require(account.allow_existing, "existing", field, "name what was made elsewhere", claim, cluster)) return refusal;
+    if (auto refusal =
+            Require(account.allow_existing, "existing", field, "name what was made elsewhere", claim, cluster))
+      return refusal;
   }
   if (const auto* balancer = std::get_if<DesiredLoadBalancer>(&claim.desired.body)) {
     return CheckNodePorts(claim, balancer->members, account, cluster);
@@ -139,7 +147,8 @@ std::optional<Fault> CheckAllowed(const Claim& claim, const Account& account, co
   return Require(account.allow_node_targets, "nodeTargets", "spec.target", "put an address on a node", claim, cluster);
 }
 
-std::optional<Fault> CheckNodePorts(const Claim& claim, const std::vector<IpAddress>& members, const Account& account, const Cluster& cluster) {
+std::optional<Fault> CheckNodePorts(const Claim& claim, const std::vector<IpAddress>& members, const Account& account,
+                                    const Cluster& cluster) {
   const auto is_node = [&](const IpAddress& member) { return cluster.IsNodeAddress(member); };
   if (!claim.targets.nodes() && std::ranges::none_of(members, is_node)) return std::nullopt;
   const auto& listeners = claim.desired.as<DesiredLoadBalancer>().listeners;
@@ -161,10 +170,11 @@ Fault DescribeConflict(const Claim& loser, const Claim& winner) {
     return fault("spec.destination", route->destination.ToString(), "Delete one of the two, or route another range.");
   }
   const auto shared = std::ranges::find_first_of(loser.floating_ip_claims, winner.floating_ip_claims);
-  if (winner.existing && shared == loser.floating_ip_claims.end()) return fault("spec.existing", "that resource", "Delete one of the two.");
+  if (winner.existing && shared == loser.floating_ip_claims.end())
+    return fault("spec.existing", "that resource", "Delete one of the two.");
   if (const auto* ip = std::get_if<DesiredFloatingIp>(&winner.desired.body)) {
     return fault("spec.address", ip->address->ToString(), "Delete one of the two, or ask for another address.");
-}
+  }
   return fault("spec.floatingIPClaimNames",
                shared == loser.floating_ip_claims.end() ? "the same address" : "FloatingIPClaim " + Quote(*shared),
                "An address serves one balancer: remove it from one of the two.");

@@ -20,7 +20,8 @@ Faults CheckAccount(const Account& account, const Capabilities& capabilities);
 std::optional<Fault> CheckAllowed(const Claim& claim, const Account& account, const Cluster& cluster);
 
 // The part of that which depends on a balancer's members, for when they are known only from the cloud.
-std::optional<Fault> CheckNodePorts(const Claim& claim, const std::vector<IpAddress>& members, const Account& account, const Cluster& cluster);
+std::optional<Fault> CheckNodePorts(const Claim& claim, const std::vector<IpAddress>& members, const Account& account,
+                                    const Cluster& cluster);
 
 // For the loser of two Cluster::Contenders.
 Fault DescribeConflict(const Claim& loser, const Claim& winner);

@@ -111,7 +111,8 @@ std::optional<Readiness> HealthOf(const World& world) {
   }
   if (!ListedAll(*world.inventory)) return std::nullopt;
   if (auto conflict = PrefixConflict(world)) return conflict;
-if (const Status valid = api::CheckAccount(world.account(), world.site().capabilities()).AsStatus(); !valid) return Readiness::Of(valid.error());
+  if (const Status valid = api::CheckAccount(world.account(), world.site().capabilities()).AsStatus(); !valid)
+    return Readiness::Of(valid.error());
 
   std::vector<std::string> remarks = world.site().capabilities().warnings;
   if (const auto others = PrefixSharedWith(world); !others.empty()) {
@@ -141,9 +142,12 @@ bool MayMoveTo(const api::Cluster& cluster, const api::Account& account, const S
 std::optional<Readiness> PrefixConflict(const World& world) {
   const std::vector<std::string> others = PrefixSharedWith(world);
   if (others.empty() || !world.inventory->OwnsNothing()) return std::nullopt;
-  return Readiness::Of(Reason::kPrefixConflict,
-                       fmt::format("Cluster {0} already owns resources under the prefix {1} in this project. Make the CloudAccount again with another spec.clusterPrefix; or, to replace that cluster, list it in spec.takeOverFrom; or, if it is gone, run claimant cleanup --cluster {0}.",
-Join(others), Quote(world.account().prefix)));
+  return Readiness::Of(
+      Reason::kPrefixConflict,
+      fmt::format("Cluster {0} already owns resources under the prefix {1} in this project. Make the CloudAccount "
+                  "again with another spec.clusterPrefix; or, to replace that cluster, list it in spec.takeOverFrom; "
+                  "or, if it is gone, run claimant cleanup --cluster {0}.",
+                  Join(others), Quote(world.account().prefix)));
 }
 
 Gate GateOf(const World& world) {

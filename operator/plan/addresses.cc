@@ -105,14 +105,14 @@ bool GeneratesAddress(const World& world, const api::Claim& balancer) {
 std::optional<PutGeneratedAddress> UpdateGeneratedAddress(const World& world, const api::Claim& balancer) {
   if (balancer.name.kind != Kind::kLoadBalancer) return std::nullopt;
   PutGeneratedAddress put{.retain = world.Retains(balancer)};
-if (const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name))) {
+  if (const api::Claim* address = world.cluster.FindClaim(api::GeneratedAddressOf(balancer.name))) {
     const bool ours = world.ParentOf(*address) == &balancer;
     // One left by an earlier claim of this name is taken back, unless it is already going.
     const bool stray =
         !ours && !address->meta.deleted && address->account == balancer.account && GeneratesAddress(world, balancer);
     // With its balancer released, what is retained by default can no longer be told.
-const bool known = balancer.retain || world.HeldBy(balancer) != nullptr;
-if (stray || (ours && known && address->retain != put.retain)) return put;
+    const bool known = balancer.retain || world.HeldBy(balancer) != nullptr;
+    if (stray || (ours && known && address->retain != put.retain)) return put;
     return std::nullopt;
   }
   if (balancer.meta.deleted || !GeneratesAddress(world, balancer)) return std::nullopt;
@@ -149,7 +149,7 @@ std::vector<ClaimName> DependentsOf(const World& world, const api::Claim& claim)
     const auto* body = world.inventory ? BodyOf<LoadBalancer>(world, *balancer) : nullptr;
     if (body == nullptr) continue;
     for (const Inventory::Entry* attached : world.inventory->AddressesAt(body->attachment_point)) {
-if (const api::Claim* holder = world.HolderOf(*attached)) names.push_back(holder->name);
+      if (const api::Claim* holder = world.HolderOf(*attached)) names.push_back(holder->name);
     }
   }
   return names;

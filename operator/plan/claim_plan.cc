@@ -70,7 +70,8 @@ class Planner {
     wish_.desired = claim_.desired;
     if (auto* ip = std::get_if<DesiredFloatingIp>(&wish_.desired.body)) {
       ip->attached_to = AttachmentFor(world_, claim_);
-    } else if (auto* balancer = std::get_if<DesiredLoadBalancer>(&wish_.desired.body); balancer && !balancer->internal) {
+    } else if (auto* balancer = std::get_if<DesiredLoadBalancer>(&wish_.desired.body);
+               balancer && !balancer->internal) {
       if (!world_.inventory->listing(Kind::kFloatingIp).started) return draft_.NeedListing(Kind::kFloatingIp);
       addresses_ = AddressesOf(world_, claim_);
       balancer->floating_ips = addresses_.ids;
@@ -82,7 +83,8 @@ class Planner {
 
   ClaimPlan Provide() {
     if (world_.account().meta.deleted) {
-      return draft_.Report(Reason::kAccountNotReady, fmt::format("CloudAccount {} is being deleted. Use another.", Quote(claim_.account)));
+      return draft_.Report(Reason::kAccountNotReady,
+                           fmt::format("CloudAccount {} is being deleted. Use another.", Quote(claim_.account)));
     }
     if (auto ending = Inherit(draft_, desired())) return *ending;
     if (auto ending = AdmitCreate()) return *ending;
@@ -114,7 +116,9 @@ class Planner {
   Ending AdmitCreate() {
     if (world_.inventory->OwnsNothing()) {
       if (const auto conflict = PrefixConflict(world_)) return draft_.Report(*conflict);
-      const auto fresh = [&](const Listing& listing) { return listing.finished + kFreshListing >= memory().changed_at; };
+      const auto fresh = [&](const Listing& listing) {
+        return listing.finished + kFreshListing >= memory().changed_at;
+      };
       if (auto ending = draft_.NeedListings(kKinds, fresh)) return ending;
     }
     if (const auto* route = std::get_if<DesiredRoute>(&desired().body)) {
@@ -136,9 +140,11 @@ class Planner {
   ClaimPlan Maintain() {
     if (auto ending = DropDuplicate()) return *ending;
     if (auto ending = DefendRoute()) return *ending;
-    if (auto ending = draft_.Follow(draft_.Remark(*held_, world_.Retains(claim_)), *held_, Purpose::kChange)) return *ending;
+    if (auto ending = draft_.Follow(draft_.Remark(*held_, world_.Retains(claim_)), *held_, Purpose::kChange))
+      return *ending;
 
-    if (const auto update = UpdateGeneratedAddress(world_, claim_); update && !claim_.meta.paused) return draft_.Do(*update);
+    if (const auto update = UpdateGeneratedAddress(world_, claim_); update && !claim_.meta.paused)
+      return draft_.Do(*update);
     if (addresses_.missing) return draft_.Report(*addresses_.missing);
     if (auto ending = draft_.Follow(Converge(), *held_, Purpose::kChange, &desired())) return *ending;
 
@@ -153,10 +159,11 @@ class Planner {
 
   ClaimPlan Settle() {
     if (!claim_.meta.deleted) return draft_.Settle(desired(), wish_.outcome);
-    return draft_.Settle(desired(), Readiness::Of(Reason::kProvisioning,
-                                                  fmt::format("{} still uses this address. It is released once that claim "
-                                                              "is deleted or stops naming it.",
-                                                              UserOf(world_, claim_)->name.ToString())));
+    return draft_.Settle(
+        desired(),
+        Readiness::Of(Reason::kProvisioning, fmt::format("{} still uses this address. It is released once that claim "
+                                                         "is deleted or stops naming it.",
+                                                         UserOf(world_, claim_)->name.ToString())));
   }
 
   // A borrowed address is only ever attached, and moved from where this cluster put it.
@@ -166,9 +173,12 @@ class Planner {
     if (!wanted || *wanted == now) return Settle();
 
     const Entry* balancer = world_.inventory->BalancerAt(now);
-    if (!now.empty() && draft_.status().target.empty() && (balancer == nullptr || balancer->standing != Standing::kOurs)) {
-      return draft_.Report(Reason::kConflict, fmt::format("spec.existing: the {} is in use by {}, which is not this cluster's. Detach it there.",
-                                                          held_->resource.Describe(), Quote(now)));
+    if (!now.empty() && draft_.status().target.empty() &&
+        (balancer == nullptr || balancer->standing != Standing::kOurs)) {
+      return draft_.Report(
+          Reason::kConflict,
+          fmt::format("spec.existing: the {} is in use by {}, which is not this cluster's. Detach it there.",
+                      held_->resource.Describe(), Quote(now)));
     }
     const Usable borrowed = *world_.inventory->owner().Borrow(held_->resource);
     Result<cloud::Next> next = world_.site().Attach(borrowed, *wanted);
@@ -234,7 +244,8 @@ ClaimPlan PlanClaim(const World& world, const Gate& gate, const api::Claim& clai
   if (gate.state == Gate::State::kOpen) return Planner(draft).Run();
   if (gate.state == Gate::State::kOpening) return draft.Do();
   if (const Status valid = claim.faults.AsStatus(); !valid) return draft.Report(Readiness::Of(valid.error()));
-  return gate.state == Gate::State::kUnreachable ? draft.ReportUnlessReady(gate.readiness) : draft.Report(gate.readiness);
+  return gate.state == Gate::State::kUnreachable ? draft.ReportUnlessReady(gate.readiness)
+                                                 : draft.Report(gate.readiness);
 }
 
 }  // namespace claimant::plan

@@ -1,6 +1,5 @@
 #include "operator/plan/draft.h"
 
-
 #include "operator/plan/backoff.h"
 
 namespace claimant::plan {
@@ -33,9 +32,9 @@ std::optional<Readiness> ReadinessAfter(const Failure& failure) {
 
 Draft::Draft(const World& world, const api::Claim& claim)
     : world_(world), claim_(claim), plan_{.status = claim.status, .memory = world.ledger.MemoryOf(claim.name)} {
-if (world.inventory == nullptr) return;
-held_ = world.HeldBy(claim);
-marked_ = world.inventory->MarkedFor(claim.name);
+  if (world.inventory == nullptr) return;
+  held_ = world.HeldBy(claim);
+  marked_ = world.inventory->MarkedFor(claim.name);
 }
 
 ClaimPlan Draft::Finish(Action action) {
@@ -121,7 +120,8 @@ Ending Draft::NeedListing(Kind kind) {
 }
 
 Ending Draft::NeedFreshListing(Kind kind) {
-  return NeedListings({&kind, 1}, [&](const Inventory::Listing& listing) { return listing.started->time >= memory().changed_at; });
+  return NeedListings({&kind, 1},
+                      [&](const Inventory::Listing& listing) { return listing.started->time >= memory().changed_at; });
 }
 
 Ending Draft::NeedFinalizer() {
@@ -151,7 +151,7 @@ Ending Draft::Hold(const cloud::Step& step, const Desired* desired) {
     return Report(Reason::kObserving, fmt::format("Would {}, but {} to go ahead.", summary, *why));
   }
   // Another step, such as a failover, does not wait for the one that failed.
-if (const Failure* failure = memory().FailureOf(step); failure && world_.now < RetryTime(*failure)) {
+  if (const Failure* failure = memory().FailureOf(step); failure && world_.now < RetryTime(*failure)) {
     RevisitAt(RetryTime(*failure));
     const auto readiness = ReadinessAfter(*failure);
     return readiness ? Report(*readiness) : Do();
@@ -188,7 +188,8 @@ ClaimPlan Draft::Take(cloud::Step step, Send::Purpose purpose, const Desired* de
   return Report(failed.value_or(working), Send{std::move(step), purpose, repair});
 }
 
-Ending Draft::Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Send::Purpose purpose, const Desired* desired) {
+Ending Draft::Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Send::Purpose purpose,
+                     const Desired* desired) {
   if (!next) return Refuse(next.error());
   if (const auto* waiting = std::get_if<cloud::Waiting>(&*next)) return Await(entry, waiting->why);
   if (auto* step = std::get_if<cloud::Step>(&*next)) return Take(std::move(*step), purpose, desired);

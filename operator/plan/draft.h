@@ -49,14 +49,15 @@ class Draft {
   // Ends the plan unless each kind's last listing was complete, and the moment of its start and end pass `enough`.
   Ending NeedListings(std::span<const Kind> kinds, const std::function<bool(const Inventory::Listing&)>& enough);
   Ending NeedListing(Kind kind);
-// One that started after the claim last changed.
-Ending NeedFreshListing(Kind kind);
-Ending NeedFinalizer();
+  // One that started after the claim last changed.
+  Ending NeedFreshListing(Kind kind);
+  Ending NeedFinalizer();
   // Ends the plan if the step may not be sent: at all, or just now. `desired` is null while releasing.
   Ending Hold(const cloud::Step& step, const Desired* desired);
   ClaimPlan Take(cloud::Step step, Send::Purpose purpose, const Desired* desired);
   // Carries on only if the provider has nothing to do to `entry`.
-  Ending Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Send::Purpose purpose, const Desired* desired = nullptr);
+  Ending Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Send::Purpose purpose,
+                const Desired* desired = nullptr);
   // What it takes for one of ours to say whether it is retained. Settled if it does, or has no room to.
   Result<cloud::Next> Remark(const Inventory::Entry& entry, bool retained) const;
 
@@ -69,8 +70,8 @@ Ending NeedFinalizer();
   const World& world_;
   const api::Claim& claim_;
   ClaimPlan plan_;
-const Inventory::Entry* held_ = nullptr;
-std::vector<const Inventory::Entry*> marked_;
+  const Inventory::Entry* held_ = nullptr;
+  std::vector<const Inventory::Entry*> marked_;
 };
 
 }  // namespace claimant::plan

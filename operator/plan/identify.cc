@@ -56,13 +56,15 @@ Ending AwaitCreate(Draft& draft) {
   }
   const Duration waited = std::max(listing.started->time - memory.unsure_since, 0ms);
   const Instant due = std::min(deadline, memory.unsure_since + 2 * waited + kFirstLook);
-  if (auto ending = draft.NeedListings({&kind, 1}, [&](const auto& /*listing*/) { return draft.world().now < due; })) return ending;
+  if (auto ending = draft.NeedListings({&kind, 1}, [&](const auto& /*listing*/) { return draft.world().now < due; }))
+    return ending;
 
   draft.RevisitAt(due);
   const auto& failure = memory.write_failure;
-  return draft.Report(failure ? Reason::kCloudError : Reason::kProvisioning,
-                      fmt::format("{}A create may have reached the cloud. Looking for its {} for {} before going on.",
-                                  failure ? failure->error.message + " " : "", draft.noun(), FormatDuration(kCreateLandingTime)));
+  return draft.Report(
+      failure ? Reason::kCloudError : Reason::kProvisioning,
+      fmt::format("{}A create may have reached the cloud. Looking for its {} for {} before going on.",
+                  failure ? failure->error.message + " " : "", draft.noun(), FormatDuration(kCreateLandingTime)));
 }
 
 std::vector<std::string> PublicAddressesOf(const Draft& draft, const LoadBalancer& balancer) {
@@ -115,15 +117,17 @@ Ending Forget(Draft& draft) {
   if (!claim.meta.deleted && draft.marked().empty() && !claim.existing && !HasNamesake(world, claim)) {
     if (still_there != nullptr) return Dispossessed(draft, *still_there);
     if (before.id != draft.memory().deleted_id) {
-      draft.Warn({"Vanished", fmt::format("The {} {} was deleted from outside Claimant. It will be made again.", draft.noun(),
-                                          before.addresses.empty() ? before.id : before.addresses.front())});
+      draft.Warn(
+          {"Vanished", fmt::format("The {} {} was deleted from outside Claimant. It will be made again.", draft.noun(),
+                                   before.addresses.empty() ? before.id : before.addresses.front())});
     }
   }
   // A route whose mark has no room for former owners is known to have been ours only by this.
   if (still_there == nullptr && !claim.meta.deleted && WasReplaced(world, claim)) return std::nullopt;
 
   const Readiness gone = Readiness::Of(Reason::kProvisioning, fmt::format("The claim holds no {}.", draft.noun()));
-  draft.status() = {.observed_generation = before.observed_generation, .readiness = gone.After(before.readiness, world.wall_now)};
+  draft.status() = {.observed_generation = before.observed_generation,
+                    .readiness = gone.After(before.readiness, world.wall_now)};
   return std::nullopt;
 }
 

@@ -112,7 +112,8 @@ Entry& Inventory::Put(Resource resource, Stamp seen) {
   const Standing standing = owner_.StandingOf(resource);
 
   Erase(kind, id);
-  Entry& entry = shelves_[kind].entries.emplace(id, Entry{std::move(resource), standing, first_seen, seen}).first->second;
+  Entry& entry =
+      shelves_[kind].entries.emplace(id, Entry{std::move(resource), standing, first_seen, seen}).first->second;
   Account(entry, 1);
   return entry;
 }
@@ -153,7 +154,7 @@ std::vector<const Entry*> Inventory::MarkedFor(const ClaimName& claim) const {
 }
 
 std::vector<const Entry*> Inventory::MarkedByOthersFor(const ClaimName& claim) const {
-return At(shelves_[claim.kind].others_by_claim_key, ClaimKeyOf(claim));
+  return At(shelves_[claim.kind].others_by_claim_key, ClaimKeyOf(claim));
 }
 
 std::vector<const Entry*> Inventory::RoutesClashingWith(const Cidr& destination, bool nesting_allowed) const {
@@ -184,7 +185,7 @@ bool Inventory::OwnsNothing() const {
 }
 
 std::vector<ClusterId> Inventory::PrefixSharedWith() const {
-std::vector<ClusterId> clusters;
+  std::vector<ClusterId> clusters;
   clusters.reserve(same_prefix_.size());
   for (const auto& [cluster, count] : same_prefix_) clusters.push_back(cluster);
   return clusters;

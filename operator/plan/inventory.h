@@ -26,8 +26,8 @@ class Inventory {
     Stamp seen;
     // It may have changed or gone. Nothing is decided until it has been read again.
     bool doubtful = false;
-// From a direct read or a reply, so it has its `detail` whoever owns it.
-bool read = false;
+    // From a direct read or a reply, so it has its `detail` whoever owns it.
+    bool read = false;
   };
 
   struct Listing {
@@ -59,12 +59,12 @@ bool read = false;
   // Those that carry our identity for a claim, under any version of the mark. Oldest first.
   std::vector<const Entry*> MarkedFor(const ClaimName& claim) const;
   // Those that another owner has marked for a claim of the same name.
-std::vector<const Entry*> MarkedByOthersFor(const ClaimName& claim) const;
-// Anyone's routes that cannot stand beside one to `destination`.
+  std::vector<const Entry*> MarkedByOthersFor(const ClaimName& claim) const;
+  // Anyone's routes that cannot stand beside one to `destination`.
   std::vector<const Entry*> RoutesClashingWith(const Cidr& destination, bool nesting_allowed) const;
   // Anyone's.
-const Entry* BalancerAt(const std::string& attachment_point) const;
-std::vector<const Entry*> AddressesAt(const std::string& attachment_point) const;
+  const Entry* BalancerAt(const std::string& attachment_point) const;
+  std::vector<const Entry*> AddressesAt(const std::string& attachment_point) const;
 
   // Of what carries our identity.
   int64_t Count(Kind kind) const { return shelves_[kind].count; }
@@ -82,7 +82,7 @@ std::vector<const Entry*> AddressesAt(const std::string& attachment_point) const
     // When each was seen to be gone, for as long as a listing under way might still show it.
     std::map<ResourceId, uint64_t> gone;
     Index by_claim_key;
-Index others_by_claim_key;
+    Index others_by_claim_key;
     int64_t count = 0;
     std::map<std::string, int64_t> count_by_namespace;
   };

@@ -37,7 +37,7 @@ void Memory::Follow(const api::Claim& claim, Instant now) {
 bool Memory::AlreadyDid(const cloud::Step& step) const { return done.contains(Fingerprint(step.write())); }
 
 const Failure* Memory::FailureOf(const cloud::Step& step) const {
-return write_failure && write_failure->step == Fingerprint(step.write()) ? &*write_failure : nullptr;
+  return write_failure && write_failure->step == Fingerprint(step.write()) ? &*write_failure : nullptr;
 }
 
 void Memory::ReadFailed(Error error, Instant now) { Count(read_failure, std::move(error), now); }
@@ -60,12 +60,12 @@ void Memory::Ended(const Send& send, const cloud::Outcome& outcome, Instant now)
     gone_id.clear();  // Where an ID derives from the name, it comes back.
   }
   if (send.purpose == Send::Purpose::kAcquire) unread_id = outcome.created.value_or(*send.step.target()).text();
-if (outcome.state == State::kPending) return;
+  if (outcome.state == State::kPending) return;
 
   if (outcome.state != State::kDone) {
     const Error error = outcome.error.value_or(Unavailable("the cloud gave no reason."));
     Count(write_failure, error.In("cannot " + send.step.write().summary), now);
-write_failure->step = Fingerprint(send.step.write());
+    write_failure->step = Fingerprint(send.step.write());
     return;
   }
   write_failure.reset();

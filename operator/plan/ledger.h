@@ -28,7 +28,7 @@ struct Failure {
   Error error;
   int count = 0;  // In a row.
   Instant at{};
-size_t step = 0;  // Which write, as a hash.
+  size_t step = 0;  // Which write, as a hash.
 };
 
 struct Memory {
@@ -65,8 +65,8 @@ struct Memory {
   // Catches up with the claim as Kubernetes has it.
   void Follow(const api::Claim& claim, Instant now);
   bool AlreadyDid(const cloud::Step& step) const;
-// Null unless it was this very write that failed last.
-const Failure* FailureOf(const cloud::Step& step) const;
+  // Null unless it was this very write that failed last.
+  const Failure* FailureOf(const cloud::Step& step) const;
 
   void ReadFailed(Error error, Instant now);
   void ReadSucceeded(const ResourceId& id, bool found);

@@ -71,15 +71,19 @@ void PlaceAddress(Draft& draft, Wish& wish) {
   auto& attached_to = std::get<DesiredFloatingIp>(wish.desired.body).attached_to;
   attached_to.reset();
   if (located.machines.empty()) {
-    wish.outcome = located.error ? Readiness::Of(located.error->In("spec.target"))
-                                 : Readiness::Of(Reason::kProvisioning, "spec.target: no such node is Ready and schedulable, so the address stays where it is.");
+    wish.outcome =
+        located.error
+            ? Readiness::Of(located.error->In("spec.target"))
+            : Readiness::Of(Reason::kProvisioning,
+                            "spec.target: no such node is Ready and schedulable, so the address stays where it is.");
     return;
   }
   const std::string current = draft.held() ? draft.held()->resource.as<FloatingIp>().attached_to : "";
   // Some clouds allow a machine only one, so addresses spread out.
   const auto rank = [&](const std::pair<const api::Node*, Machine>& each) {
     const std::string& point = each.second.attachment_point;
-    return std::tuple(point != current, world.inventory->AddressesAt(point).size(), Sha256(draft.claim().name.ToString() + point));
+    return std::tuple(point != current, world.inventory->AddressesAt(point).size(),
+                      Sha256(draft.claim().name.ToString() + point));
   };
   attached_to = std::ranges::min(located.machines, {}, rank).second.attachment_point;
 }
@@ -88,15 +92,18 @@ Ending PlaceRoute(Draft& draft, DesiredRoute& route) {
   const std::string& name = draft.claim().targets.node_name;
   const api::Node* node = draft.world().cluster.FindNode(name);
   if (node == nullptr) {
-    return draft.Report(Reason::kProvisioning, fmt::format("spec.nextHop.nodeName: Node {} does not exist. Waiting for it.", name));
+    return draft.Report(Reason::kProvisioning,
+                        fmt::format("spec.nextHop.nodeName: Node {} does not exist. Waiting for it.", name));
   }
   const Located located = Locate(draft, {node});
   if (located.error) return draft.Refuse(located.error->In("spec.nextHop.nodeName"));
   const Machine& machine = located.machines.front().second;
   const auto hop = AddressOf(machine, node->hints, route.destination.family());
   if (!hop) {
-    return draft.Refuse(Invalid(fmt::format("spec.nextHop.nodeName: Node {} has no address of the destination's IP family in the "
-                                            "account's network. Give it one.", name)));
+    return draft.Refuse(
+        Invalid(fmt::format("spec.nextHop.nodeName: Node {} has no address of the destination's IP family in the "
+                            "account's network. Give it one.",
+                            name)));
   }
   route.next_hop = *hop;
   route.machine = machine.attachment_point;
@@ -109,7 +116,8 @@ std::vector<const api::Node*> MemberNodes(const World& world, const api::Claim& 
 
   // Health checks take a failed node out by themselves. If every node seems to have failed, the control plane has.
   const auto checked = [](const Listener& listener) { return listener.health_check.has_value(); };
-  if (!std::ranges::all_of(claim.desired.as<DesiredLoadBalancer>().listeners, checked) && std::ranges::any_of(nodes, &api::Node::ready)) {
+  if (!std::ranges::all_of(claim.desired.as<DesiredLoadBalancer>().listeners, checked) &&
+      std::ranges::any_of(nodes, &api::Node::ready)) {
     std::erase_if(nodes, [](const api::Node* node) { return !node->ready; });
   }
   return nodes;
@@ -133,7 +141,8 @@ Ending PlaceMembers(Draft& draft, Wish& wish) {
   } else {
     const Located located = Locate(draft, MemberNodes(world, claim));
     if (located.error && located.machines.empty()) return draft.Refuse(located.error->In("spec.members.nodeSelector"));
-    if (located.error) wish.outcome = Readiness::Of(Reason::kReady, "Not every node is a member. " + located.error->message);
+    if (located.error)
+      wish.outcome = Readiness::Of(Reason::kReady, "Not every node is a member. " + located.error->message);
     for (const auto& [node, machine] : located.machines) add(machine, node->hints);
   }
   balancer.members.assign(members.begin(), members.end());
@@ -178,7 +187,8 @@ bool DependsOn(const api::Claim& claim, const api::Node& node) {
   if (claim.targets.nodes()) return Names(claim.targets, node);
   // Whether a member is a node decides whether it is allowed.
   const auto* balancer = std::get_if<DesiredLoadBalancer>(&claim.desired.body);
-  return balancer != nullptr && std::ranges::find_first_of(balancer->members, node.hints.addresses) != balancer->members.end();
+  return balancer != nullptr &&
+         std::ranges::find_first_of(balancer->members, node.hints.addresses) != balancer->members.end();
 }
 
 }  // namespace claimant::plan

@@ -11,8 +11,8 @@ using api::Reason;
 
 bool Holds(const World& world, const api::Claim& claim) {
   // Two claims can borrow one address; the one that has been served is the holder.
-if (claim.Borrows()) return claim.meta.HasFinalizer();
-return world.HeldBy(claim) != nullptr || world.ledger.creating().contains(claim.name);
+  if (claim.Borrows()) return claim.meta.HasFinalizer();
+  return world.HeldBy(claim) != nullptr || world.ledger.creating().contains(claim.name);
 }
 
 bool Beats(const World& world, const api::Claim& one, const api::Claim& other) {
@@ -31,7 +31,8 @@ bool IsReservation(const Inventory::Entry& entry) {
 
 Readiness DescribeRival(const Inventory::Entry& rival) {
   const Resource& route = rival.resource;
-  std::string whose = "was made outside Claimant. Remove it from the cloud, adopt it with spec.existing if it is identical";
+  std::string whose =
+      "was made outside Claimant. Remove it from the cloud, adopt it with spec.existing if it is identical";
   if (rival.standing == Standing::kOurs) {
     whose = fmt::format("carries the mark of this cluster's RouteClaim {}. Release it through a claim of that name",
                         Quote(ReadableClaimOf(*route.mark)));
@@ -75,9 +76,10 @@ std::optional<Readiness> Mismatch(const api::Claim& claim, const Resource& held)
                   field, held.Describe()));
 }
 
-std::optional<RouteRival> RivalRoute(const World& world, const api::Claim& claim, const DesiredRoute& desired, const Inventory::Entry* held) {
-const Cidr& destination = desired.destination;
-const Inventory::Entry* adoptable = AdoptableRoute(world, claim, desired);
+std::optional<RouteRival> RivalRoute(const World& world, const api::Claim& claim, const DesiredRoute& desired,
+                                     const Inventory::Entry* held) {
+  const Cidr& destination = desired.destination;
+  const Inventory::Entry* adoptable = AdoptableRoute(world, claim, desired);
   const bool reserving = held != nullptr && IsReservation(*held);
   std::optional<RouteRival> found;
   for (const auto* rival : world.inventory->RoutesClashingWith(destination, world.Has(Feature::kNestedRoutes))) {

@@ -20,7 +20,8 @@ struct RouteRival {
   bool give_way = false;
 };
 // A route in the cloud that stands in the way of this RouteClaim. `held` may be null.
-std::optional<RouteRival> RivalRoute(const World& world, const api::Claim& claim, const DesiredRoute& desired, const Inventory::Entry* held);
+std::optional<RouteRival> RivalRoute(const World& world, const api::Claim& claim, const DesiredRoute& desired,
+                                     const Inventory::Entry* held);
 
 // The unmarked route that this RouteClaim is to adopt, or null.
 const Inventory::Entry* AdoptableRoute(const World& world, const api::Claim& claim, const DesiredRoute& desired);
