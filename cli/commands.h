@@ -25,6 +25,8 @@ struct RunOptions {
   std::string probe_address = ":8081";
   std::string webhook_address = ":9443";
   std::string webhook_cert_dir = "/tmp/k8s-webhook-server/serving-certs";
+  std::string webhook_cert_secret;
+  std::string webhook_configuration = "claimant";
   std::string log_format = "json";
   std::string log_level = "info";
 };

@@ -46,6 +46,12 @@ void AddRun(CLI::App& app, Command& chosen) {
   run.add_option("--health-probe-bind-address", options.probe_address, "For /healthz and /readyz; 0 turns it off");
   run.add_option("--webhook-bind-address", options.webhook_address, "For /validate; 0 turns it off");
   run.add_option("--webhook-cert-dir", options.webhook_cert_dir, "Holds tls.crt and tls.key, which may be replaced");
+  run.add_option("--webhook-cert-secret", options.webhook_cert_secret,
+                 "Issue the certificate, and keep it in this Secret")
+      ->excludes("--webhook-cert-dir");
+  run.add_option("--webhook-configuration", options.webhook_configuration,
+                 "The ValidatingWebhookConfiguration that is to trust it")
+      ->needs("--webhook-cert-secret");
   run.add_option("--log-format", options.log_format)->check(CLI::IsMember({"json", "text"}));
   run.add_option("--log-level", options.log_level)->check(CLI::IsMember({"debug", "info", "warn", "error"}));
 }

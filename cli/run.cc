@@ -9,6 +9,7 @@
 #include "operator/base/log.h"
 #include "operator/providers/clouds.h"
 #include "operator/reconcile/runtime.h"
+#include "webhooks/issuer.h"
 #include "webhooks/webhook.h"
 
 namespace claimant::cli {
@@ -57,8 +58,17 @@ Result<T> ForFlag(std::string_view flag, Result<T> result) {
 
 Status Require(bool fine, const char* otherwise) { return fine ? Status() : Unavailable(otherwise); }
 
+webhooks::WebhookOptions WebhookOptions(const RunOptions& options, const kube::Client& client, const std::string& ns) {
+  webhooks::WebhookOptions webhook{options.webhook_address, options.webhook_cert_dir};
+  if (options.webhook_cert_secret.empty()) return webhook;
+  webhooks::Issuer issuer(client, {{ns, options.webhook_cert_secret}, options.webhook_configuration});
+  webhook.issuer = [issuer]() mutable { return issuer.Certificate(); };
+  return webhook;
+}
+
 // The probes come last, so that a replica that is ready answers admission.
-Result<Listeners> Listen(const RunOptions& options, const reconcile::Runtime& runtime, metrics::Metrics& observer) {
+Result<Listeners> Listen(const RunOptions& options, const webhooks::WebhookOptions& webhook_options,
+                         const reconcile::Runtime& runtime, metrics::Metrics& observer) {
   Listeners listeners;
   if (options.metrics_address != kOff) {
     listeners.metrics =
@@ -66,13 +76,15 @@ Result<Listeners> Listen(const RunOptions& options, const reconcile::Runtime& ru
   }
   if (options.webhook_address != kOff) {
     const auto judge = [&runtime](const Json& object, const Json& old) { return runtime.Admit(object, old); };
-    listeners.webhook =
-        TRY(ForFlag("the webhook (--webhook-bind-address=0 turns it off)",
-                    webhooks::Webhook::Start({options.webhook_address, options.webhook_cert_dir}, judge, observer)));
+    listeners.webhook = TRY(ForFlag("the webhook (--webhook-bind-address=0 turns it off)",
+                                    webhooks::Webhook::Start(webhook_options, judge, observer)));
   }
   if (options.probe_address != kOff) {
     const auto healthy = [&runtime] { return Require(runtime.Healthy(), "the controller's thread is stuck"); };
-    const auto ready = [&runtime] { return Require(runtime.Ready(), "the cluster has not been read yet"); };
+    const auto ready = [&runtime, webhook = listeners.webhook.get()]() -> Status {
+      TRY(Require(runtime.Ready(), "the cluster has not been read yet"));
+      return Require(webhook == nullptr || webhook->Ready(), "the webhook has no certificate yet; the log says why");
+    };
     listeners.probes =
         TRY(ForFlag("--health-probe-bind-address", metrics::ServeProbes(options.probe_address, healthy, ready)));
   }
@@ -115,7 +127,8 @@ Result<Exit> Run(const RunOptions& options) {
 
   metrics::Metrics observer{std::string(kVersion)};
   reconcile::Runtime runtime(client, runtime_options, Clouds(), observer);
-  const Listeners listeners = TRY(Listen(options, runtime, observer));
+  const auto webhook = WebhookOptions(options, client.Until(signals.token()), runtime_options.operator_namespace);
+  const Listeners listeners = TRY(Listen(options, webhook, runtime, observer));
 
   log::Info("started", {{"version", kVersion}, {"namespace", runtime_options.operator_namespace}});
   runtime.Run(signals.token());
