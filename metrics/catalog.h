@@ -1,4 +1,4 @@
-// Every metric that Claimant exports. Tests hold docs/metrics.md to this table.
+// Every metric that Claimant exports. The tables of docs/metrics.md are generated from this one.
 #pragma once
 
 #include <array>
@@ -26,6 +26,8 @@ inline constexpr auto kCatalog = std::to_array<Definition>({
      "Present, as 1, while the claim is paused."},
     {"claimant_claim_address_info", Type::kGauge, "account kind claim_namespace claim address",
      "1 for each address that the claim holds."},
+    {"claimant_claim_healthy_members", Type::kGauge, "account kind claim_namespace claim",
+     "Members that the cloud finds healthy. Absent if the cloud does not say."},
     {"claimant_claim_deletion_timestamp_seconds", Type::kGauge, "account kind claim_namespace claim",
      "When the claim's deletion was asked for. Present while it waits to go."},
 

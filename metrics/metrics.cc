@@ -37,6 +37,7 @@ struct ClaimFacts {
   bool stalled;
   bool paused;
   std::optional<WallTime> deleted;
+  std::optional<MemberHealth> members;
   std::vector<std::string> addresses;  // Distinct.
 };
 
@@ -86,6 +87,7 @@ void AddClaim(const ClaimFacts& claim, Page& page) {
   page.Add("claimant_claim_ready", with(NameOf(claim.reason)), claim.reason == api::Reason::kReady);
   if (claim.stalled) page.Add("claimant_claim_stalled", identity, 1);
   if (claim.paused) page.Add("claimant_claim_paused", identity, 1);
+  if (claim.members) page.Add("claimant_claim_healthy_members", identity, claim.members->healthy);
   if (claim.deleted) page.Add("claimant_claim_deletion_timestamp_seconds", identity, Seconds(*claim.deleted));
   for (const std::string& address : claim.addresses) page.Add("claimant_claim_address_info", with(address), 1);
 }
@@ -226,6 +228,7 @@ void Metrics::ClaimChanged(const api::Claim& claim) {
                                                        .stalled = status.readiness && status.readiness->stalled,
                                                        .paused = claim.meta.paused,
                                                        .deleted = claim.meta.deleted});
+  if (status.members) known->members = status.members->health;
   for (const std::string& address : status.addresses) {
     if (std::ranges::count(known->addresses, address) == 0) known->addresses.push_back(address);
   }

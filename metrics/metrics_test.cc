@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
+#include <fstream>
 
 #include "e2e/harness/process.h"
 #include "metrics/catalog.h"
@@ -15,7 +17,6 @@ namespace claimant::metrics {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::ElementsAreArray;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -52,6 +53,7 @@ class Scraping : public ::testing::Test {
     metrics.AccountChanged(account);
     claim.status.readiness->stalled = claim.meta.paused = true;
     claim.meta.deleted = clock.WallNow();
+    claim.status.members = {.health = MemberHealth{.healthy = 2}};
     metrics.ClaimChanged(claim);
     metrics.CloudRequest("default", {.service = "network"}, 200, 80ms);
     metrics.Reviewed("RouteClaim", webhooks::Outcome::kDenied, 300us);
@@ -84,6 +86,16 @@ TEST_F(Scraping, AClaimsSeriesFollowItAndGoWithIt) {
 
   metrics.ClaimGone(claim.name);
   EXPECT_THAT(metrics.Scrape(), Not(HasSubstr("claimant_claim")));
+}
+
+TEST_F(Scraping, UnknownHealthIsNotZeroHealthyMembers) {
+  claim.status.members.emplace();
+  metrics.ClaimChanged(claim);
+  EXPECT_THAT(Series("claimant_claim_healthy_members"), IsEmpty());
+
+  claim.status.members->health = {.unhealthy = 3};
+  metrics.ClaimChanged(claim);
+  EXPECT_THAT(Series("claimant_claim_healthy_members"), ElementsAre(::testing::EndsWith("} 0")));
 }
 
 TEST_F(Scraping, UsageIsAbsentUntilTheCloudHasBeenRead) {
@@ -180,15 +192,36 @@ TEST_F(Scraping, EveryMetricIsServedAndPromtoolAcceptsThemWhateverTheLabelsHold)
   EXPECT_EQ(checked.status, 0) << checked.errors;
 }
 
-TEST(Catalog, TheManualListsExactlyTheseMetrics) {
-  Lines expected;
-  for (const Definition& metric : kCatalog) {
-    const std::string labels = metric.labels.empty() ? "" : "`" + Join(Split(metric.labels, ' '), "`, `") + "` ";
-    expected.push_back(fmt::format("| `{}` | {} | {}| {} |", metric.name, NameOf(metric.type), labels, metric.help));
+std::string_view HeadingOf(const Definition& metric) {
+  if (metric.name.starts_with("claimant_claim")) return "## Claims";
+  return metric.labels.starts_with("account") ? "## Accounts" : "## Every replica";
+}
+
+// The page with its rows of metrics taken from the catalog. Its other lines stay.
+Lines Regenerated(const Lines& page) {
+  Lines lines;
+  std::string heading;
+  for (const std::string& line : page) {
+    if (line.starts_with("| `claimant_")) continue;
+    if (line.starts_with("## ")) heading = line;
+    lines.push_back(line);
+    if (!line.starts_with("|---")) continue;
+    for (const Definition& metric : kCatalog) {
+      if (HeadingOf(metric) != heading) continue;
+      const std::string labels = metric.labels.empty() ? "" : "`" + Join(Split(metric.labels, ' '), "`, `") + "` ";
+      lines.push_back(fmt::format("| `{}` | {} | {}| {} |", metric.name, NameOf(metric.type), labels, metric.help));
+    }
   }
-  Lines rows = Split(Must(ReadFile("docs/metrics.md")), '\n');
-  std::erase_if(rows, [](const std::string& row) { return !row.starts_with("| `claimant_"); });
-  EXPECT_THAT(rows, ElementsAreArray(expected));
+  return lines;
+}
+
+TEST(Catalog, TheManualIsGeneratedFromIt) {
+  constexpr const char* kPage = "docs/metrics.md";
+  const Lines fresh = Regenerated(Split(Must(ReadFile(kPage)), '\n'));
+  ASSERT_THAT(fresh, ::testing::Contains(StartsWith("| `claimant_")).Times(kCatalog.size())) << "a table is missing";
+  if (std::getenv("CLAIMANT_REGENERATE") != nullptr) std::ofstream(kPage) << Join(fresh, "\n");
+  EXPECT_EQ(Must(ReadFile(kPage)), Join(fresh, "\n"))
+      << kPage << " is stale. Regenerate it with: CLAIMANT_REGENERATE=1 ./dev test -R '^metrics$'";
 }
 
 TEST(Probes, SayWhyTheyFail) {
