@@ -22,7 +22,9 @@ function(claimant_scenarios cloud)
   add_dependencies(scenarios_${cloud}_test claimant)
 endfunction()
 
-claimant_scenarios(openstack SOURCES openstack.cc openstack_proxy.cc USES claimant_http_client claimant_http_server)
+claimant_test_library(openstack_proxy SOURCES openstack_proxy.cc
+  USES claimant_harness claimant_sandbox claimant_http_server HIDES claimant_http_client)
+claimant_scenarios(openstack SOURCES openstack.cc USES claimant_openstack_proxy)
 add_dependencies(scenarios_openstack_test claimant-sandbox)
 # The longest test starts first.
 set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
