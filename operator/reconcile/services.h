@@ -10,6 +10,9 @@
 
 namespace claimant::reconcile {
 
+using Connector =
+    std::function<Result<std::shared_ptr<cloud::Provider>>(const cloud::Settings&, const cloud::Context&)>;
+
 // All that the controller gets from outside. It must outlive the controller's last job.
 struct Services {
   std::span<const cloud::Cloud> clouds;
@@ -18,6 +21,8 @@ struct Services {
   Store& store;
   Observer& observer;
   http::TransportFactory transports;
+  // `claimant plan` puts in a provider that only notes its steps.
+  Connector connect = &cloud::Settings::Connect;
 };
 
 // Whether this replica certainly leads at this moment. Safe on any thread.

@@ -64,7 +64,7 @@ void Sweeper::Connect(std::shared_ptr<const cloud::Settings> settings) {
   listers_.reset();
   if (!settings_) return;
 
-  Result<std::shared_ptr<cloud::Provider>> provider = settings_->Connect(throttle_->MakeContext());
+  Result<std::shared_ptr<cloud::Provider>> provider = services_.connect(*settings_, throttle_->MakeContext());
   if (provider) {
     provider_ = *std::move(provider);
   } else {
