@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/api/generated.h"
 #include "operator/api/rules.h"
 
 namespace claimant::api {
@@ -56,9 +57,7 @@ void JudgeUseOfAccount(const Claim& claim, const Cluster& cluster, Verdict& verd
 
 Verdict JudgeClaim(const Claim& claim, const Cluster& cluster) {
   Verdict verdict{.faults = claim.faults.all()};
-  const auto& parent = claim.meta.controller;
-  const bool generated = parent && GeneratedAddressOf({Kind::kLoadBalancer, claim.name.ns, parent->name}) == claim.name;
-  if (claim.name.name.ends_with(kReservedSuffix) && !generated) {
+  if (claim.name.name.ends_with(kReservedSuffix) && !IsGenerated(claim)) {
     verdict.faults.push_back({"metadata.name", fmt::format("names that end in \"{}\" are for claims that Claimant "
                                                            "generates. Choose another.",
                                                            kReservedSuffix)});

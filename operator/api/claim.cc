@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "operator/api/generated.h"
 #include "operator/api/provider_block.h"
 #include "operator/base/digest.h"
 
@@ -51,14 +52,17 @@ Targets ParseTargets(const Fields& fields, const std::vector<std::string_view>& 
   fields.RefuseOthers(choices);
   RequireOneOf(fields, choices);
   Targets targets{.node_name = fields["nodeName"].StringOr()};
-  if (fields["nodeName"].present() && !IsDnsSubdomain(targets.node_name)) fields["nodeName"].Fail("must be the name of a Node.");
+  if (fields["nodeName"].present() && !IsDnsSubdomain(targets.node_name))
+    fields["nodeName"].Fail("must be the name of a Node.");
   if (fields["nodeSelector"].present()) targets.node_selector = Selector::Parse(fields["nodeSelector"]);
   if (const Fields selector = fields["cloudSelector"]; selector.present()) {
     selector.RefuseOthers({"matchTags"});
     targets.cloud_selector = selector["matchTags"].Map();
-    if (targets.cloud_selector->empty()) selector["matchTags"].Fail("needs at least one tag, or it would take every machine.");
+    if (targets.cloud_selector->empty())
+      selector["matchTags"].Fail("needs at least one tag, or it would take every machine.");
   }
-  if (fields["portID"].present() && fields["portID"].Parsed(ResourceId::Parse)) targets.port_id = fields["portID"].String();
+  if (fields["portID"].present() && fields["portID"].Parsed(ResourceId::Parse))
+    targets.port_id = fields["portID"].String();
   return targets;
 }
 
@@ -66,9 +70,11 @@ Existing ParseExisting(Kind kind, const Fields& spec) {
   const Fields fields = spec["existing"];
   fields["policy"].String();
   Existing existing{.adopt = fields["policy"].OneOf(Words{"Borrow", "Adopt"}) == 1};
-  if (!existing.adopt && kind != Kind::kFloatingIp) fields["policy"].Fail("must be Adopt: only an address can be borrowed.");
+  if (!existing.adopt && kind != Kind::kFloatingIp)
+    fields["policy"].Fail("must be Adopt: only an address can be borrowed.");
   if (!existing.adopt && spec["reclaimPolicy"].json().Text() == "Delete") {
-    spec["reclaimPolicy"].Fail("a borrowed address is never deleted. Remove this, or set spec.existing.policy to Adopt.");
+    spec["reclaimPolicy"].Fail(
+        "a borrowed address is never deleted. Remove this, or set spec.existing.policy to Adopt.");
   }
   if (kind == Kind::kRoute) {
     fields.RefuseOthers({"policy"});
@@ -78,7 +84,8 @@ Existing ParseExisting(Kind kind, const Fields& spec) {
   RequireOneOf(fields, {"id", "address"});
   if (fields["id"].present() && fields["id"].Parsed(ResourceId::Parse)) existing.id = fields["id"].String();
   if (fields["address"].present()) existing.address = RoutableAddress(fields["address"]);
-  if (spec["address"].present()) spec["address"].Fail("asks for a new address, and spec.existing names one. Keep one.", ErrorKind::kAmbiguous);
+  if (spec["address"].present())
+    spec["address"].Fail("asks for a new address, and spec.existing names one. Keep one.", ErrorKind::kAmbiguous);
   return existing;
 }
 
@@ -92,7 +99,6 @@ DesiredFloatingIp ParseFloatingIp(const Fields& spec) {
 }
 
 DesiredRoute ParseRoute(const Fields& spec) {
-  
   const Fields hop_field = spec["nextHop"]["address"];
   const auto destination = spec["destination"].Parsed(Cidr::Parse);
   const auto hop = hop_field.present() ? RoutableAddress(hop_field) : std::nullopt;
@@ -176,20 +182,24 @@ DesiredLoadBalancer ParseLoadBalancer(const Fields& spec) {
       .internal = spec["scope"].OneOf(Words{"External", "Internal"}) == 1,
       .listeners = ParseListeners(spec["listeners"]),
       .members = ParseSet<IpAddress>(spec["members"]["addresses"], kMaxMembers, RoutableAddress),
-      .families = ParseSet<IpFamily>(spec["families"], kFamilies.size(), [](const Fields& item) { return static_cast<IpFamily>(item.OneOf(kFamilies)); }),
-      .source_ranges = ParseSet<Cidr>(spec["sourceRanges"], kMaxSourceRanges, [](const Fields& item) { return item.Parsed(Cidr::Parse); }),
+      .families = ParseSet<IpFamily>(spec["families"], kFamilies.size(),
+                                     [](const Fields& item) { return static_cast<IpFamily>(item.OneOf(kFamilies)); }),
+      .source_ranges = ParseSet<Cidr>(spec["sourceRanges"], kMaxSourceRanges,
+                                      [](const Fields& item) { return item.Parsed(Cidr::Parse); }),
       .client_affinity = spec["sessionAffinity"].OneOf(Words{"None", "ClientIP"}) == 1};
   if (balancer.families.empty()) balancer.families = {IpFamily::kIPv4};
   if (spec["manageSecurityGroup"].present()) balancer.manage_security_group = spec["manageSecurityGroup"].Bool();
   return balancer;
 }
 
-std::vector<std::string> ParseAddressClaims(const Fields& list, bool internal) {
+std::vector<std::string> ParseAddressClaims(const Fields& list, const Claim& balancer) {
+  const bool internal = balancer.desired.as<DesiredLoadBalancer>().internal;
   std::vector<std::string> names;
   for (const Fields& item : AtMost(kMaxAddressClaims, list, list.ItemsOrNone())) {
     std::string name = item.String();
     if (!IsDnsSubdomain(name)) item.Fail(Quote(name) + " is not the name of a FloatingIPClaim in this namespace.");
-    if (name.ends_with(kReservedSuffix)) item.Fail("names a generated claim. Make a FloatingIPClaim of your own.");
+    if (name.ends_with(kReservedSuffix) && !AreOfOneService(balancer.name, name))
+      item.Fail("names a generated claim. Make a FloatingIPClaim of your own.");
     if (std::ranges::count(names, name) > 0) item.Fail(Quote(name) + " is listed twice. Remove one.");
     names.push_back(std::move(name));
   }
@@ -209,26 +219,27 @@ Claim Claim::Parse(Kind kind, const Json& object, std::span<const cloud::Cloud> 
   claim.account = spec["accountName"].StringOr("default");
   if (!IsDnsSubdomain(claim.account)) spec["accountName"].Fail("must be the name of a CloudAccount.");
   if (spec["existing"].present()) claim.existing = ParseExisting(kind, spec);
-if (spec["reclaimPolicy"].present()) claim.retain = spec["reclaimPolicy"].OneOf(Words{"Delete", "Retain"}) == 1;
+  if (spec["reclaimPolicy"].present()) claim.retain = spec["reclaimPolicy"].OneOf(Words{"Delete", "Retain"}) == 1;
 
   std::vector<std::string_view> known{"accountName", "reclaimPolicy", "existing"};
   switch (kind) {
     case Kind::kFloatingIp:
       known.insert(known.end(), {"family", "address", "target"});
-if (spec["target"].present()) claim.targets = ParseTargets(spec["target"], {"nodeName", "nodeSelector", "portID"});
+      if (spec["target"].present())
+        claim.targets = ParseTargets(spec["target"], {"nodeName", "nodeSelector", "portID"});
       claim.desired.body = ParseFloatingIp(spec);
       break;
     case Kind::kRoute:
       known.insert(known.end(), {"destination", "nextHop"});
-claim.targets = ParseTargets(spec["nextHop"], {"address", "nodeName"});
+      claim.targets = ParseTargets(spec["nextHop"], {"address", "nodeName"});
       claim.desired.body = ParseRoute(spec);
       break;
     case Kind::kLoadBalancer:
-      known.insert(known.end(), {"listeners", "members", "scope", "families", "floatingIPClaimNames", "sourceRanges", "manageSecurityGroup", "sessionAffinity"});
-claim.targets = ParseTargets(spec["members"], {"addresses", "nodeSelector", "cloudSelector"});
+      known.insert(known.end(), {"listeners", "members", "scope", "families", "floatingIPClaimNames", "sourceRanges",
+                                 "manageSecurityGroup", "sessionAffinity"});
+      claim.targets = ParseTargets(spec["members"], {"addresses", "nodeSelector", "cloudSelector"});
       claim.desired.body = ParseLoadBalancer(spec);
-      claim.floating_ip_claims =
-          ParseAddressClaims(spec["floatingIPClaimNames"], claim.desired.as<DesiredLoadBalancer>().internal);
+      claim.floating_ip_claims = ParseAddressClaims(spec["floatingIPClaimNames"], claim);
       break;
   }
   ProviderBlock block = ProviderBlock::Parse(spec, kind, clouds, std::move(known));

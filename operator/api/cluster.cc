@@ -28,6 +28,12 @@ std::vector<std::string> WantsOf(const Claim& claim) {
   return wants;
 }
 
+std::optional<std::string> NodeOf(const Claim& claim) {
+  const auto* balancer = std::get_if<DesiredLoadBalancer>(&claim.desired.body);
+  if (!claim.targets.nodes() && (balancer == nullptr || balancer->members.empty())) return std::nullopt;
+  return claim.targets.node_selector ? "" : claim.targets.node_name;
+}
+
 template <typename Map, typename Key>
 const typename Map::mapped_type* Find(const Map& map, const Key& key) {
   const auto found = map.find(key);
@@ -46,6 +52,7 @@ void Cluster::PutClaim(Claim claim) {
   EraseClaim(name);
   by_account_[claim.account].insert(name);
   for (const std::string& want : WantsOf(claim)) by_want_[want].insert(name);
+  if (const auto node = NodeOf(claim)) by_node_[*node].insert(name);
   claims_.emplace(name, std::move(claim));
 }
 
@@ -58,6 +65,7 @@ void Cluster::EraseClaim(const ClaimName& name) {
   };
   unlist(by_account_, node.mapped().account);
   for (const std::string& want : WantsOf(node.mapped())) unlist(by_want_, want);
+  if (const auto key = NodeOf(node.mapped())) unlist(by_node_, *key);
 }
 
 void Cluster::PutAccount(Account account) {
@@ -132,6 +140,15 @@ std::vector<std::string> Cluster::AccountsInUse() const {
 std::vector<const Claim*> Cluster::Wanting(const std::string& want) const {
   std::vector<const Claim*> claims;
   if (const auto* names = Find(by_want_, want)) {
+    for (const ClaimName& name : *names) claims.push_back(FindClaim(name));
+  }
+  return claims;
+}
+
+std::vector<const Claim*> Cluster::ClaimsNear(const std::string& node) const {
+  std::vector<const Claim*> claims;
+  for (const auto* names : {Find(by_node_, node), Find(by_node_, "")}) {
+    if (names == nullptr) continue;
     for (const ClaimName& name : *names) claims.push_back(FindClaim(name));
   }
   return claims;

@@ -53,6 +53,8 @@ class Cluster {
   // The account's settings, from its Secret as it is now. `account` need not have been put.
   Settings Configure(const Account& account) const;
 
+  // The claims that a change of the node may concern: those that name it, and those that could select or list it.
+  std::vector<const Claim*> ClaimsNear(const std::string& node) const;
   // The balancers whose AddressClaims include this one.
   std::vector<const Claim*> BalancersUsing(const ClaimName& address) const;
   // The other claims that want the same destination, address, existing resource or address claim. `claim` need not have
@@ -73,6 +75,7 @@ class Cluster {
   std::multiset<IpAddress> node_addresses_;
   Index by_account_;
   Index by_want_;
+  Index by_node_;  // Under the empty name, those that may lead to any node.
 };
 
 // The files of a Secret, from `data` and `stringData`.

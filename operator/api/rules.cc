@@ -5,6 +5,8 @@
 namespace claimant::api {
 namespace {
 
+constexpr int kKubeProxyHealthPort = 10256;
+
 struct Need {
   Feature feature;
   std::string field;
@@ -151,12 +153,19 @@ std::optional<Fault> CheckNodePorts(const Claim& claim, const std::vector<IpAddr
                                     const Cluster& cluster) {
   const auto is_node = [&](const IpAddress& member) { return cluster.IsNodeAddress(member); };
   if (!claim.targets.nodes() && std::ranges::none_of(members, is_node)) return std::nullopt;
+  const auto is_node_port = [&](int port) { return port >= account.first_node_port && port <= account.last_node_port; };
   const auto& listeners = claim.desired.as<DesiredLoadBalancer>().listeners;
   for (size_t i = 0; i < listeners.size(); ++i) {
-    const int port = listeners[i].target_port;
-    if (port >= account.first_node_port && port <= account.last_node_port) continue;
-    return Require(account.allow_node_targets, "nodeTargets", fmt::format("spec.listeners[{}].targetPort", i),
-                   fmt::format("balance to port {} of a node, which is not a NodePort", port), claim, cluster);
+    const auto require = [&](std::string_view field, std::string_view verb, int port) {
+      return Require(account.allow_node_targets, "nodeTargets", fmt::format("spec.listeners[{}].{}", i, field),
+                     fmt::format("{} port {} of a node, which is not a NodePort", verb, port), claim, cluster);
+    };
+    if (!is_node_port(listeners[i].target_port)) return require("targetPort", "balance to", listeners[i].target_port);
+    // A check sends requests of the claim's choosing, and a managed firewall opens its port.
+    const auto& check = listeners[i].health_check;
+    if (check && !is_node_port(check->port) && check->port != kKubeProxyHealthPort) {
+      return require("healthCheck.port", "check", check->port);
+    }
   }
   return std::nullopt;
 }

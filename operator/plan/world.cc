@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "operator/api/generated.h"
+
 namespace claimant::plan {
 namespace {
 
@@ -10,7 +12,8 @@ using Entry = Inventory::Entry;
 bool HasAddress(const Resource& resource, const IpAddress& address) {
   if (const auto* ip = std::get_if<FloatingIp>(&resource.body)) return ip->address == address;
   const auto* balancer = std::get_if<LoadBalancer>(&resource.body);
-  return balancer != nullptr && (balancer->internal_address == address || std::ranges::count(balancer->own_addresses, address) > 0);
+  return balancer != nullptr &&
+         (balancer->internal_address == address || std::ranges::count(balancer->own_addresses, address) > 0);
 }
 
 }  // namespace
@@ -31,14 +34,16 @@ std::vector<const Entry*> World::NamedBy(const api::Claim& claim) const {
   if (!claim.existing) return named;
   const api::Existing& existing = *claim.existing;
   for (const auto& [id, entry] : inventory->entries(claim.name.kind)) {
-    const bool fits = existing.address ? HasAddress(entry.resource, *existing.address) : EqualsIgnoreCase(id.text(), existing.id);
+    const bool fits =
+        existing.address ? HasAddress(entry.resource, *existing.address) : EqualsIgnoreCase(id.text(), existing.id);
     if (fits) named.push_back(&entry);
   }
   // A balancer is also known by its floating IP.
   if (named.empty() && existing.address && claim.name.kind == Kind::kLoadBalancer) {
     for (const auto& [id, entry] : inventory->entries(Kind::kFloatingIp)) {
       if (!HasAddress(entry.resource, *existing.address)) continue;
-      if (const Entry* served = inventory->BalancerAt(entry.resource.as<FloatingIp>().attached_to)) named.push_back(served);
+      if (const Entry* served = inventory->BalancerAt(entry.resource.as<FloatingIp>().attached_to))
+        named.push_back(served);
     }
   }
   return named;
@@ -51,8 +56,7 @@ const api::Claim* World::HolderOf(const Entry& entry) const {
 
 const api::Claim* World::ParentOf(const api::Claim& address) const {
   if (address.name.kind != Kind::kFloatingIp || !address.meta.controller) return nullptr;
-  const api::Claim* parent =
-      cluster.FindClaim({Kind::kLoadBalancer, address.name.ns, address.meta.controller->name});
+  const api::Claim* parent = cluster.FindClaim({Kind::kLoadBalancer, address.name.ns, address.meta.controller->name});
   const bool generated = parent != nullptr && parent->meta.uid == address.meta.controller->uid &&
                          api::GeneratedAddressOf(parent->name) == address.name;
   return generated ? parent : nullptr;
@@ -60,8 +64,10 @@ const api::Claim* World::ParentOf(const api::Claim& address) const {
 
 bool World::Retains(const api::Claim& claim) const {
   if (claim.meta.moved || claim.Borrows()) return true;
+  if (claim.meta.controller && claim.meta.labels.contains(api::kRetainLabel)) return true;
   // A generated address follows its balancer at once, before its own spec has caught up.
-  if (const api::Claim* parent = ParentOf(claim); parent && (parent->retain || HeldBy(*parent))) return Retains(*parent);
+  if (const api::Claim* parent = ParentOf(claim); parent && (parent->retain || HeldBy(*parent)))
+    return Retains(*parent);
   if (claim.retain) return *claim.retain;
   const Entry* held = HeldBy(claim);
   return held != nullptr && OriginOf(*held->resource.mark) == Origin::kAdopted;

@@ -100,9 +100,10 @@ void AccountLoop::ClaimGone(const ClaimName& claim) {
 void AccountLoop::NodeChanged(const api::Node* before, const api::Node* now) {
   const bool new_machine =
       now != nullptr && (before == nullptr || before->uid != now->uid || before->hints != now->hints);
-  for (const ClaimName& name : cluster_.ClaimsOf(name_)) {
-    const api::Claim& claim = *cluster_.FindClaim(name);
-    if (!(before && plan::DependsOn(claim, *before)) && !(now && plan::DependsOn(claim, *now))) continue;
+  for (const api::Claim* claim : cluster_.ClaimsNear((now ? now : before)->name)) {
+    const ClaimName& name = claim->name;
+    if (claim->account != name_) continue;
+    if (!(before && plan::DependsOn(*claim, *before)) && !(now && plan::DependsOn(*claim, *now))) continue;
     if (new_machine) Remember(name, [&](plan::Memory& memory) { memory.changed_at = Now(); });
     // An address is out of service until it has moved.
     name.kind == Kind::kFloatingIp ? agenda_.Continue(name) : agenda_.Wake(name);

@@ -34,6 +34,11 @@ class AccountLoop {
   // Something that any claim may depend on has changed.
   void ReplanAll();
 
+  // What the account can do. Null until its cloud has been read.
+  const Capabilities* capabilities() const {
+    return sweeper_.survey().site ? &sweeper_.survey().site->capabilities() : nullptr;
+  }
+
   // Does a bounded amount of what can be done now. Returns when it next has something to do.
   std::optional<Instant> Run();
 

@@ -2,13 +2,25 @@
 
 #include <mutex>
 
+#include "operator/api/generated.h"
 #include "operator/base/log.h"
 #include "operator/reconcile/account_loop.h"
+#include "operator/reconcile/source_loop.h"
 
 namespace claimant::reconcile {
+namespace {
+
+// Clearing NetworkUnavailable on a node is no reason to plan every balancer again.
+bool ConcernsClaims(api::Node before, const api::Node& now) {
+  before.pod_cidrs = now.pod_cidrs;
+  before.network_unavailable = now.network_unavailable;
+  return before != now;
+}
+
+}  // namespace
 
 Controller::Controller(std::string operator_namespace, const Services& services)
-    : services_(services), cluster_(std::move(operator_namespace)) {}
+    : services_(services), cluster_(std::move(operator_namespace)), view_(cluster_, services.clouds) {}
 
 Controller::~Controller() = default;
 
@@ -16,18 +28,23 @@ void Controller::Put(const Json& object) {
   const std::string& kind = object["kind"].Text();
   const std::string& name = object["metadata"]["name"].Text();
   if (const auto claim_kind = api::ParseKind(kind)) {
-    PutClaim(api::Claim::Parse(*claim_kind, object, services_.clouds));
+    PutClaim(api::Claim::Parse(*claim_kind, object, services_.clouds), object["spec"]);
   } else if (kind == api::kAccountKind) {
     PutAccount(api::Account::Parse(object, services_.clouds));
-  } else if (kind == "Node") {
+  } else if (kind == api::kNodeKind) {
     SetNode(name, api::Node::Parse(object));
+  } else if (kind == api::kServiceKind) {
+    SetService({kind, object["metadata"]["namespace"].Text(), name}, sources::Service::Parse(object));
   } else if (kind == "Secret") {
     Mutate([&] { cluster_.SetSecret(name, api::FilesOfSecret(object)); });
     for (const auto& [account, loop] : loops_) loop->AccountChanged();
   } else if (kind == "Namespace") {
     if (const auto id = ClusterId::Parse(object["metadata"]["uid"].Text()); id && name == "kube-system")
       cluster_id_ = *id;
-    Mutate([&] { cluster_.SetNamespace(name, api::LabelsOf(object)); });
+    StringMap labels = api::LabelsOf(object);
+    if (const StringMap* before = cluster_.FindNamespace(name); before != nullptr && *before == labels) return;
+    Mutate([&] { cluster_.SetNamespace(name, std::move(labels)); });
+    if (sources_) sources_->Announce(sources::TopicOfNamespace(name));
     for (const auto& [account_name, account] : cluster_.accounts()) {
       const api::Account& spec = account.spec;
       const bool selects = !spec.allow_claims.empty() || spec.allow_node_targets || spec.allow_existing;
@@ -42,10 +59,13 @@ void Controller::Erase(std::string_view kind, const std::string& ns, const std::
     EraseClaim({*claim_kind, ns, name});
   } else if (kind == api::kAccountKind) {
     Mutate([&] { cluster_.EraseAccount(name); });
+    view_.SetCapabilities(name, nullptr);
     services_.observer.AccountGone(name);
     ReplanAll();
-  } else if (kind == "Node") {
+  } else if (kind == api::kNodeKind) {
     SetNode(name, std::nullopt);
+  } else if (kind == api::kServiceKind) {
+    SetService({std::string(kind), ns, name}, std::nullopt);
   } else if (kind == "Secret") {
     Mutate([&] { cluster_.SetSecret(name, std::nullopt); });
     for (const auto& [account, loop] : loops_) loop->AccountChanged();
@@ -54,19 +74,23 @@ void Controller::Erase(std::string_view kind, const std::string& ns, const std::
   }
 }
 
-void Controller::PutClaim(api::Claim claim) {
+void Controller::PutClaim(api::Claim claim, const Json& spec) {
   const ClaimName name = claim.name;
   if (const api::Claim* before = cluster_.FindClaim(name)) {
     if (claim.meta.Precedes(before->meta)) return;
     if (before->account != claim.account) {
       EraseClaim(name);
-    } else if (AccountLoop* loop = LoopOf(before->account)) {
-      loop->ClaimChanging(*before);
+    } else {
+      if (AccountLoop* loop = LoopOf(before->account)) loop->ClaimChanging(*before);
+      WakeSourcesOf(*before);
+      view_.EraseClaim(*before);
     }
   }
   Mutate([&] { cluster_.PutClaim(std::move(claim)); });
 
   const api::Claim& now = *cluster_.FindClaim(name);
+  view_.PutClaim(now, spec);
+  WakeSourcesOf(now);
   if (AccountLoop* loop = LoopOf(now.account)) {
     loop->ClaimChanged(now);
     services_.observer.ClaimChanged(now);
@@ -81,14 +105,32 @@ void Controller::EraseClaim(const ClaimName& name) {
     loop->ClaimGone(name);
     services_.observer.ClaimGone(name);
   }
+  WakeSourcesOf(*claim);
+  view_.EraseClaim(*claim);
   Mutate([&] { cluster_.EraseClaim(name); });
+}
+
+void Controller::WakeSourcesOf(const api::Claim& claim) {
+  if (!sources_) return;
+  if (const auto source = sources::SourceOf(claim)) sources_->Wake(*source);
+  for (const sources::Topic& topic : view_.TopicsOf(claim)) sources_->Announce(topic);
+}
+
+void Controller::SetService(const sources::Source& name, std::optional<sources::Service> service) {
+  const sources::Service* before = view_.FindService(name);
+  if (before == nullptr ? !service : service && service->meta.Precedes(before->meta)) return;
+  view_.SetService(name, std::move(service));
+  if (sources_) sources_->Wake(name);
 }
 
 void Controller::SetNode(const std::string& name, std::optional<api::Node> node) {
   const api::Node* before = cluster_.FindNode(name);
-  if (before != nullptr && *before == node) return;  // A heartbeat.
-  for (const auto& [account, loop] : loops_) loop->NodeChanged(before, node ? &*node : nullptr);
+  if (before == nullptr ? !node : *before == node) return;  // A heartbeat.
+  if (before == nullptr || !node || ConcernsClaims(*before, *node)) {
+    for (const auto& [account, loop] : loops_) loop->NodeChanged(before, node ? &*node : nullptr);
+  }
   Mutate([&] { node ? cluster_.PutNode(*std::move(node)) : cluster_.EraseNode(name); });
+  if (sources_) sources_->Wake({std::string(api::kNodeKind), "", name});
 }
 
 void Controller::PutAccount(api::Account account) {
@@ -103,6 +145,7 @@ void Controller::PutAccount(api::Account account) {
     loop->AccountChanged();
     services_.observer.AccountChanged(cluster_.FindAccount(name)->spec);
   }
+  if (sources_) sources_->Announce(sources::TopicOfAccount(name));
   if (respecified) ReplanAll();
 }
 
@@ -113,6 +156,10 @@ void Controller::TakeStored(const Json& object) {
   if (const auto kind = api::ParseKind(object["kind"].Text())) {
     const auto* claim = cluster_.FindClaim({*kind, metadata["namespace"].Text(), metadata["name"].Text()});
     if (claim != nullptr) known = &claim->meta;
+  } else if (object["kind"].Text() == api::kServiceKind) {
+    const auto* service =
+        view_.FindService({object["kind"].Text(), metadata["namespace"].Text(), metadata["name"].Text()});
+    if (service != nullptr) known = &service->meta;
   } else if (const auto* account = cluster_.FindAccount(metadata["name"].Text())) {
     known = &account->spec.meta;
   }
@@ -121,6 +168,7 @@ void Controller::TakeStored(const Json& object) {
 
 void Controller::ReplanAll() {
   for (const auto& [account, loop] : loops_) loop->ReplanAll();
+  if (sources_) sources_->WakeAll();
 }
 
 AccountLoop* Controller::LoopOf(const std::string& account) {
@@ -138,6 +186,7 @@ void Controller::Lead(Fence fence) {
     return log::Error("cannot lead: the kube-system namespace, whose UID is the cluster's ID, was not seen");
   log::Info("leading", {{"clusterID", cluster_id_->ToString()}});
   fence_ = std::move(fence);
+  sources_ = std::make_unique<SourceLoop>(view_, services_, fence_, [this](const Json& object) { TakeStored(object); });
   services_.observer.Leading(true);
   for (const auto& [name, account] : cluster_.accounts()) {
     LoopOf(name);
@@ -153,6 +202,7 @@ void Controller::Lead(Fence fence) {
 void Controller::StandBy() {
   fence_ = nullptr;
   loops_.clear();
+  sources_.reset();
   services_.observer.Leading(false);
 }
 
@@ -163,8 +213,11 @@ std::optional<Instant> Controller::Run() {
     return cluster_.FindAccount(loop.first) == nullptr && cluster_.ClaimsOf(loop.first).empty();
   });
   std::optional<Instant> next;
-  for (const auto& [account, loop] : loops_) next = Sooner(next, loop->Run());
-  return next;
+  for (const auto& [account, loop] : loops_) {
+    next = Sooner(next, loop->Run());
+    if (view_.SetCapabilities(account, loop->capabilities())) sources_->WakeAll();
+  }
+  return Sooner(next, sources_->Run());
 }
 
 api::Verdict Controller::Admit(const Json& object, const Json& old) const {

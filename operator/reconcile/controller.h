@@ -12,10 +12,12 @@
 #include "operator/api/admission.h"
 #include "operator/ownership/cluster_id.h"
 #include "operator/reconcile/services.h"
+#include "operator/sources/view.h"
 
 namespace claimant::reconcile {
 
 class AccountLoop;
+class SourceLoop;
 
 class Controller {
  public:
@@ -23,7 +25,7 @@ class Controller {
   Controller(std::string operator_namespace, const Services& services);
   ~Controller();
 
-  // From the watches: our four kinds, Namespaces, Nodes, and the Secrets of the operator's namespace.
+  // From the watches: our four kinds, Namespaces, Nodes, Services, and the Secrets of the operator's namespace.
   void Put(const Json& object);
   void Erase(std::string_view kind, const std::string& ns, const std::string& name);
 
@@ -39,9 +41,11 @@ class Controller {
   api::Verdict Admit(const Json& object, const Json& old) const;
 
  private:
-  void PutClaim(api::Claim claim);
+  void PutClaim(api::Claim claim, const Json& spec);
   void PutAccount(api::Account account);
   void SetNode(const std::string& name, std::optional<api::Node> node);
+  void SetService(const sources::Source& name, std::optional<sources::Service> service);
+  void WakeSourcesOf(const api::Claim& claim);
   void EraseClaim(const ClaimName& name);
   void TakeStored(const Json& object);
   // Null unless leading.
@@ -58,10 +62,12 @@ class Controller {
   // Admission reads the view under this lock. The controller's thread, as the only writer, reads it freely.
   mutable std::shared_mutex mutex_;
   api::Cluster cluster_;
+  sources::View view_;
   std::optional<ClusterId> cluster_id_;
 
   Fence fence_;  // Set while leading.
   std::map<std::string, std::unique_ptr<AccountLoop>> loops_;
+  std::unique_ptr<SourceLoop> sources_;
 };
 
 }  // namespace claimant::reconcile

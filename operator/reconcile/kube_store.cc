@@ -1,11 +1,14 @@
 #include "operator/reconcile/kube_store.h"
 
-#include "operator/api/metadata.h"
-
 namespace claimant::reconcile {
 namespace {
 
-kube::Resource ResourceOf(const ObjectRef& ref) { return {std::string(api::kApiVersion), ref.plural}; }
+kube::Resource ResourceOf(const ObjectRef& ref) { return {ref.api_version, ref.plural}; }
+
+Json OnlyAtVersion(const ObjectRef& ref, Json patch) {
+  patch.At("metadata").Set("resourceVersion", ref.resource_version);
+  return patch;
+}
 
 }  // namespace
 
@@ -17,16 +20,18 @@ Result<Json> KubeStore::Create(const ObjectRef& ref, const Json& object) {
 
 Result<Json> KubeStore::WriteStatus(const ObjectRef& ref, const Json& status) {
   // The status subresource takes everything else from the stored object.
-  Json object = Json::Object({{"apiVersion", api::kApiVersion}, {"kind", ref.kind}, {"status", status}});
+  Json object = Json::Object({{"apiVersion", ref.api_version}, {"kind", ref.kind}, {"status", status}});
   object.At("metadata").Set("name", ref.name).Set("uid", ref.uid).Set("resourceVersion", ref.resource_version);
   if (!ref.ns.empty()) object.At("metadata").Set("namespace", ref.ns);
   return client_.ReplaceStatus(ResourceOf(ref), object);
 }
 
 Result<Json> KubeStore::Patch(const ObjectRef& ref, const Json& patch) {
-  Json conditional = patch;
-  conditional.At("metadata").Set("resourceVersion", ref.resource_version);
-  return client_.MergePatch(ResourceOf(ref), {ref.ns, ref.name}, conditional);
+  return client_.MergePatch(ResourceOf(ref), {ref.ns, ref.name}, OnlyAtVersion(ref, patch));
+}
+
+Result<Json> KubeStore::PatchStatus(const ObjectRef& ref, const Json& patch) {
+  return client_.MergePatchStatus(ResourceOf(ref), {ref.ns, ref.name}, OnlyAtVersion(ref, patch));
 }
 
 Status KubeStore::Delete(const ObjectRef& ref) {
@@ -34,7 +39,7 @@ Status KubeStore::Delete(const ObjectRef& ref) {
 }
 
 void KubeStore::Record(Event event) {
-  events_.Record({std::string(api::kApiVersion),
+  events_.Record({event.about.api_version,
                   event.about.kind,
                   {event.about.ns, event.about.name},
                   event.about.uid,

@@ -14,6 +14,7 @@ class KubeStore final : public Store {
   Result<Json> Create(const ObjectRef& ref, const Json& object) override;
   Result<Json> WriteStatus(const ObjectRef& ref, const Json& status) override;
   Result<Json> Patch(const ObjectRef& ref, const Json& patch) override;
+  Result<Json> PatchStatus(const ObjectRef& ref, const Json& patch) override;
   Status Delete(const ObjectRef& ref) override;
   void Record(Event event) override;
 

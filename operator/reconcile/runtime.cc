@@ -23,6 +23,7 @@ std::vector<Watched> WatchedBy(const std::string& operator_namespace) {
   std::vector<Watched> watched{
       {"Namespace", {"v1", "namespaces"}},
       {"Node", {"v1", "nodes"}},
+      {"Service", {"v1", "services"}},
       // Helm's release records are large, and never credentials.
       {"Secret", {"v1", "secrets"}, {.ns = operator_namespace, .fields = "type!=helm.sh/release.v1"}},
       {std::string(api::kAccountKind), {ours, std::string(api::kAccountPlural)}},

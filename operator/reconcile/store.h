@@ -3,11 +3,12 @@
 
 #include <string>
 
+#include "operator/api/metadata.h"
 #include "operator/base/json.h"
 
 namespace claimant::reconcile {
 
-// One version of one of our custom resources.
+// One version of an object.
 struct ObjectRef {
   std::string kind;
   std::string plural;
@@ -15,6 +16,7 @@ struct ObjectRef {
   std::string name;
   std::string uid;
   std::string resource_version;
+  std::string api_version{api::kApiVersion};
 };
 
 struct Event {
@@ -32,8 +34,9 @@ class Store {
   virtual Result<Json> Get(const ObjectRef& ref) = 0;
   virtual Result<Json> Create(const ObjectRef& ref, const Json& object) = 0;
   virtual Result<Json> WriteStatus(const ObjectRef& ref, const Json& status) = 0;
-  // A JSON merge patch.
+  // JSON merge patches.
   virtual Result<Json> Patch(const ObjectRef& ref, const Json& patch) = 0;
+  virtual Result<Json> PatchStatus(const ObjectRef& ref, const Json& patch) = 0;
   virtual Status Delete(const ObjectRef& ref) = 0;
   // Never blocks.
   virtual void Record(Event event) = 0;

@@ -1,0 +1,55 @@
+#include "operator/api/generated.h"
+
+#include <algorithm>
+
+#include "operator/base/digest.h"
+
+namespace claimant::api {
+namespace {
+
+// An address or a range, in the characters that a name may have.
+std::string Spelled(std::string text) {
+  if (text.ends_with(':')) text += '0';
+  std::ranges::replace_if(text, [](char c) { return c == ':' || c == '/'; }, '-');
+  return text;
+}
+
+}  // namespace
+
+ClaimName BalancerOfService(const std::string& ns, const std::string& service) {
+  return {Kind::kLoadBalancer, ns, fmt::format("{}.svc{}", service, kReservedSuffix)};
+}
+
+ClaimName AddressOfService(const std::string& ns, const std::string& service, const IpAddress& address) {
+  return {Kind::kFloatingIp, ns, fmt::format("{}.ip-{}.svc{}", service, Spelled(address.ToString()), kReservedSuffix)};
+}
+
+ClaimName RouteOfPods(const std::string& account, const Cidr& pods) {
+  constexpr size_t kLongestKeptWhole = 150;
+  const std::string stem =
+      account.size() <= kLongestKeptWhole ? account + ".node" : ShortHash(account, 32) + ".node-hash";
+  return {Kind::kRoute, "", fmt::format("pods-{}.{}{}", Spelled(pods.ToString()), stem, kReservedSuffix)};
+}
+
+bool AreOfOneService(const ClaimName& balancer, std::string_view address) {
+  // A Service's name has no dot.
+  const std::string service = balancer.name.substr(0, balancer.name.find('.'));
+  return balancer == BalancerOfService(balancer.ns, service) && address.starts_with(service + ".ip-") &&
+         address.ends_with(balancer.name.substr(service.size()));
+}
+
+bool IsGenerated(const Claim& claim) {
+  const auto& owner = claim.meta.controller;
+  if (!owner) return false;
+  const ClaimName& name = claim.name;
+  if (owner->kind == kNodeKind) {
+    const auto* route = std::get_if<DesiredRoute>(&claim.desired.body);
+    return route != nullptr && name == RouteOfPods(claim.account, route->destination);
+  }
+  if (owner->kind != kServiceKind) return name == GeneratedAddressOf({Kind::kLoadBalancer, name.ns, owner->name});
+  if (name == BalancerOfService(name.ns, owner->name)) return true;
+  return claim.existing && claim.existing->address &&
+         name == AddressOfService(name.ns, owner->name, *claim.existing->address);
+}
+
+}  // namespace claimant::api

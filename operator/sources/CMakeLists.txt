@@ -1,0 +1,5 @@
+claimant_library(sources
+  SOURCES annotations.cc node_plan.cc plan.cc service.cc service_claims.cc service_plan.cc view.cc
+  USES claimant_api)
+
+claimant_test(sources SOURCES sources_test.cc USES claimant_sources claimant_providers)

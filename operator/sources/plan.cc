@@ -1,0 +1,64 @@
+#include "operator/sources/plan.h"
+
+namespace claimant::sources {
+namespace {
+
+// The merge patch that turns one object into the other.
+Json Difference(const Json& from, const Json& to) {
+  Json patch = Json::Object();
+  for (const auto& [key, value] : from.Members()) {
+    if (!to.Has(key)) patch.Set(key, nullptr);
+  }
+  for (const auto& [key, value] : to.Members()) {
+    if (value == from[key]) continue;
+    patch.Set(key, value.IsObject() && from[key].IsObject() ? Difference(from[key], value) : value);
+  }
+  return patch;
+}
+
+Json OwnerReferences(const Source& owner, const std::string& uid) {
+  return Json::Array({Json::Object(
+      {{"apiVersion", "v1"}, {"kind", owner.kind}, {"name", owner.name}, {"uid", uid}, {"controller", true}})});
+}
+
+}  // namespace
+
+Json Wanted::ToObject(const Source& owner, const std::string& owner_uid) const {
+  Json metadata = Json::Object({{"name", name.name}, {"ownerReferences", OwnerReferences(owner, owner_uid)}});
+  if (!name.ns.empty()) metadata.Set("namespace", name.ns);
+  return Json::Object(
+      {{"apiVersion", api::kApiVersion}, {"kind", NamesOf(name.kind).claim}, {"metadata", metadata}, {"spec", spec}});
+}
+
+std::optional<Change> Provide(const View& view, const Wanted& wanted, const Source& owner,
+                              const std::string& owner_uid) {
+  const api::Claim* claim = view.cluster().FindClaim(wanted.name);
+  if (claim == nullptr) return CreateClaim{wanted.name, wanted.ToObject(owner, owner_uid)};
+  if (claim->meta.deleted) return std::nullopt;
+
+  Json patch;
+  if (const Json& spec = view.SpecOf(wanted.name); spec != wanted.spec)
+    patch.Set("spec", Difference(spec, wanted.spec));
+  if (!claim->meta.controller || claim->meta.controller->uid != owner_uid) {
+    patch.At("metadata").Set("ownerReferences", OwnerReferences(owner, owner_uid));
+  }
+  if (patch.IsNull()) return std::nullopt;
+  return PatchClaim{wanted.name, patch};
+}
+
+api::Readiness ReadinessOf(const api::Claim& claim) {
+  const api::ClaimStatus& status = claim.status;
+  const bool current = status.readiness && status.observed_generation == claim.meta.generation;
+  return current ? *status.readiness : api::Readiness();
+}
+
+Json WithCondition(const Json& conditions, std::string_view type, const Json& condition) {
+  Json result = Json::Array();
+  for (const Json& other : conditions.Items()) {
+    if (other["type"].Text() != type) result.Append(other);
+  }
+  if (!condition.IsNull()) result.Append(condition);
+  return result;
+}
+
+}  // namespace claimant::sources

@@ -1,0 +1,126 @@
+#include "operator/sources/view.h"
+
+#include "operator/api/generated.h"
+
+namespace claimant::sources {
+namespace {
+
+bool IsPodRoute(const api::Claim& claim) { return claim.name.kind == Kind::kRoute && SourceOf(claim); }
+
+std::set<Topic> AddressTopicsOf(const api::Claim& claim) {
+  std::set<Topic> topics;
+  const auto* ip = std::get_if<DesiredFloatingIp>(&claim.desired.body);
+  if (ip == nullptr || claim.name.name.ends_with(api::kReservedSuffix)) return topics;
+  const auto add = [&](const IpAddress& address) { topics.insert(TopicOfAddress(claim.name.ns, address)); };
+  if (ip->address) add(*ip->address);
+  if (claim.existing && claim.existing->address) add(*claim.existing->address);
+  for (const std::string& text : claim.status.addresses) {
+    if (const auto address = IpAddress::Parse(text)) add(*address);
+  }
+  return topics;
+}
+
+template <typename Key>
+void Unlist(std::map<Key, std::set<ClaimName>>& index, const Key& key, const ClaimName& name) {
+  index[key].erase(name);
+  if (index[key].empty()) index.erase(key);
+}
+
+}  // namespace
+
+Topic TopicOfClaim(const ClaimName& name) { return name.ToString(); }
+Topic TopicOfAddress(const std::string& ns, const IpAddress& address) {
+  return "address " + ns + " " + address.ToString();
+}
+Topic TopicOfAccount(const std::string& name) { return "account " + name; }
+Topic TopicOfNamespace(const std::string& name) { return "namespace " + name; }
+
+std::optional<Source> SourceOf(const api::Claim& claim) {
+  if (!api::IsGenerated(claim)) return std::nullopt;
+  const api::Metadata::Controller& owner = *claim.meta.controller;
+  const std::string& ns = claim.name.ns;
+  if (owner.kind == api::kServiceKind || owner.kind == api::kNodeKind) return Source{owner.kind, ns, owner.name};
+
+  const std::string service = owner.name.substr(0, owner.name.find('.'));
+  if (api::BalancerOfService(ns, service).name != owner.name) return std::nullopt;
+  return Source{std::string(api::kServiceKind), ns, service};
+}
+
+void View::SetService(const Source& name, std::optional<Service> service) {
+  services_.erase(name);
+  if (service) services_.emplace(name, *std::move(service));
+}
+
+void View::PutClaim(const api::Claim& claim, const Json& spec) {
+  if (claim.name.name.ends_with(api::kReservedSuffix)) specs_[claim.name] = spec;
+  if (const auto source = SourceOf(claim)) claims_[*source].insert(claim.name);
+  for (const Topic& topic : AddressTopicsOf(claim)) holders_[topic].insert(claim.name);
+  if (!IsPodRoute(claim)) ++other_claims_[claim.account];
+}
+
+void View::EraseClaim(const api::Claim& claim) {
+  specs_.erase(claim.name);
+  if (const auto source = SourceOf(claim)) Unlist(claims_, *source, claim.name);
+  for (const Topic& topic : AddressTopicsOf(claim)) Unlist(holders_, topic, claim.name);
+  if (!IsPodRoute(claim) && --other_claims_[claim.account] == 0) other_claims_.erase(claim.account);
+}
+
+bool View::SetCapabilities(const std::string& account, const Capabilities* capabilities) {
+  if (capabilities == nullptr) return capabilities_.erase(account) > 0;
+  if (const Capabilities* before = CapabilitiesOf(account); before && *before == *capabilities) return false;
+  capabilities_[account] = *capabilities;
+  return true;
+}
+
+const Service* View::FindService(const Source& name) const {
+  const auto found = services_.find(name);
+  return found == services_.end() ? nullptr : &found->second;
+}
+
+const Capabilities* View::CapabilitiesOf(const std::string& account) const {
+  const auto found = capabilities_.find(account);
+  return found == capabilities_.end() ? nullptr : &found->second;
+}
+
+const Json& View::SpecOf(const ClaimName& claim) const {
+  static const Json none;
+  const auto found = specs_.find(claim);
+  return found == specs_.end() ? none : found->second;
+}
+
+std::vector<const api::Claim*> View::ClaimsOf(const Source& source) const {
+  std::vector<const api::Claim*> claims;
+  if (const auto found = claims_.find(source); found != claims_.end()) {
+    for (const ClaimName& name : found->second) claims.push_back(cluster_.FindClaim(name));
+  }
+  return claims;
+}
+
+const api::Claim* View::HolderOf(const std::string& account, const std::string& ns, const IpAddress& address) const {
+  const auto found = holders_.find(TopicOfAddress(ns, address));
+  if (found == holders_.end()) return nullptr;
+  const api::Claim* holder = nullptr;
+  for (const ClaimName& name : found->second) {
+    const api::Claim* claim = cluster_.FindClaim(name);
+    // Having it beats asking for it.
+    if (claim->account == account && (holder == nullptr || holder->status.addresses.empty())) holder = claim;
+  }
+  return holder;
+}
+
+std::vector<Topic> View::TopicsOf(const api::Claim& claim) const {
+  std::vector<Topic> topics{TopicOfClaim(claim.name)};
+  for (const Topic& topic : AddressTopicsOf(claim)) topics.push_back(topic);
+  if (!IsPodRoute(claim) && other_claims_.at(claim.account) == 1) topics.push_back(TopicOfAccount(claim.account));
+  return topics;
+}
+
+std::set<Source> View::Sources() const {
+  std::set<Source> sources;
+  for (const auto& [name, service] : services_) sources.insert(name);
+  for (const auto& [name, claims] : claims_) sources.insert(name);
+  for (const auto& [name, node] : cluster_.nodes()) sources.insert({std::string(api::kNodeKind), "", name});
+  return sources;
+}
+
+}  // namespace claimant::sources
