@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "operator/base/clock.h"
 #include "operator/http/message.h"
@@ -32,6 +34,11 @@ class SimulatedCloud {
   virtual Account account() const = 0;
   // More files by name, for a person or a test that looks into the cloud with other tools.
   virtual StringMap files() const { return {}; }
+
+  // For a checker: shows every stored object, with the API's word for its type, and costs no request. A write that
+  // has been accepted shows at once, even if it has yet to finish.
+  using Inspector = std::function<void(std::string_view type, const Json& object)>;
+  virtual void Inspect(const Inspector& /*inspector*/) {}
 };
 
 }  // namespace claimant::sandbox

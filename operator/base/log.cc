@@ -14,7 +14,8 @@ constexpr size_t kMaxValueBytes = 4096;
 std::atomic<Format> current_format = Format::kText;
 
 spdlog::level::level_enum ToSpdlog(Level level) {
-  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err,
+                               spdlog::level::off};
   return kLevels[static_cast<size_t>(level)];
 }
 

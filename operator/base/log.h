@@ -9,7 +9,7 @@
 
 namespace claimant::log {
 
-enum class Level { kDebug, kInfo, kWarn, kError };
+enum class Level { kDebug, kInfo, kWarn, kError, kOff };
 enum class Format { kJson, kText };
 
 // Until this is called only errors are logged, as text.

@@ -121,6 +121,11 @@ class Azure final : public SimulatedCloud {
                       {"tokenAudience", state_.settings.audience}}};
   }
 
+  void Inspect(const Inspector& inspector) override {
+    writes_.Finish();
+    for (const auto& [id, document] : state_.documents) inspector(document["type"].Text(), document);
+  }
+
  private:
   struct Bucket {
     double spent = 0;
@@ -156,11 +161,9 @@ class Azure final : public SimulatedCloud {
 
     http::Response response = Dispatch(route, request);
     response.headers.Set("x-ms-ratelimit-remaining-subscription-" + kind, std::to_string(remaining));
-    const Result<Json> body = Json::Parse(response.body);
-    if (body && body->Has("etag") && request.method == "GET") response.headers.Set("ETag", (*body)["etag"].Text());
     const std::string& letter_case = state_.settings.letter_case;
-    if (body && (letter_case == "upper" || (letter_case == "varying" && ++replies_ % 2 == 0))) {
-      response.body = Capitalized(*body).Dump();
+    if (!response.body.empty() && (letter_case == "upper" || (letter_case == "varying" && ++replies_ % 2 == 0))) {
+      response.body = Capitalized(*Json::Parse(response.body)).Dump();
     }
     return response;
   }
@@ -248,7 +251,12 @@ class Azure final : public SimulatedCloud {
   }
 
   http::Response Serve(const Target& target, const http::Request& request) {
-    if (request.method == "GET") return http::JsonResponse(200, Existing(state_, target));
+    if (request.method == "GET") {
+      const Json& document = Existing(state_, target);
+      http::Response response = http::JsonResponse(200, document);
+      if (document.Has("etag")) response.headers.Set("ETag", document["etag"].Text());
+      return response;
+    }
     const bool writable = target.child.empty() || target.collection == target.type->collections.front();
     if (writable && request.method == "DELETE") return writes_.Delete(target, request.headers);
     if (writable && request.method == "PUT") {

@@ -188,6 +188,21 @@ class Hetzner final : public SimulatedCloud {
             .block = {{"endpoint", (url_ / "v1").ToString()}, {"location", "fsn1"}, {"network", "cluster"}}};
   }
 
+  void Inspect(const Inspector& inspector) override {
+    own_.project.FinishDueActions();
+    for (const Collection& collection : kCollections) {
+      if (!collection.writable) continue;
+      for (const auto& [id, object] : own_.project.All(collection.type)) {
+        const Json* change = own_.project.ChangeUnderWay(id);
+        Json changed = change ? object : Json();
+        if (change != nullptr) {
+          for (const auto& [key, value] : change->Members()) changed.Set(key, value);
+        }
+        inspector(collection.type, change ? changed : object);
+      }
+    }
+  }
+
  private:
   struct Tenant {
     Project project;

@@ -129,6 +129,11 @@ std::vector<Json> Project::ChangesUnderWay() const {
   return changes;
 }
 
+const Json* Project::ChangeUnderWay(int64_t object) const {
+  const auto found = std::ranges::find(running_, object, &Running::object);
+  return found == running_.end() ? nullptr : &found->members;
+}
+
 void Project::FinishDueActions() {
   for (; !running_.empty() && running_.front().due <= clock_.Now(); running_.pop_front()) {
     const Running& over = running_.front();

@@ -71,6 +71,8 @@ class Project {
   Json Start(const std::string& command, const std::string& type, const Json& object, Json change);
   Status RefuseIfLocked(const std::string& type, const Json& object) const;
   std::vector<Json> ChangesUnderWay() const;
+  // The members that an action is about to set on the object, or null.
+  const Json* ChangeUnderWay(int64_t object) const;
   void FailActions(const std::string& command, int64_t count) { failing_[command] = count; }
   void FinishDueActions();
 

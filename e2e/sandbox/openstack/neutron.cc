@@ -53,6 +53,12 @@ std::array<Neutron::Kind*, 9> Neutron::Kinds() {
   return {&floating_ips_, &ports_, &routers_, &address_groups_, &networks_, &subnets_, &policies_, &groups_, &rules_};
 }
 
+void Neutron::Inspect(const std::function<void(std::string_view, const Json&)>& inspector) {
+  for (const Kind* kind : Kinds()) {
+    for (const Json* row : kind->table.All()) inspector(kind->schema.name, *row);
+  }
+}
+
 http::Response Neutron::Handle(const Call& call) {
   for (Kind* kind : Kinds()) {
     if (call.route.Enter(kind->path)) return HandleKind(call, *kind);

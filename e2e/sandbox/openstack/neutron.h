@@ -16,6 +16,7 @@ class Neutron {
   explicit Neutron(World& world);
 
   http::Response Handle(const Call& call);
+  void Inspect(const std::function<void(std::string_view, const Json&)>& inspector);
 
   // For Octavia. Each gives null for what the caller cannot see.
   const Json* FindNetwork(const Caller& caller, const Json& id) const { return Find(networks_, caller, id); }

@@ -39,6 +39,12 @@ bool IsSet(const http::Url& url, std::string_view flag) {
 
 }  // namespace
 
+void Octavia::Inspect(const std::function<void(std::string_view, const Json&)>& inspector) {
+  for (const Kind* kind : Kinds()) {
+    for (const Json* row : kind->table.All()) inspector(kind->schema.name, *row);
+  }
+}
+
 http::Response Octavia::Handle(const Call& call) {
   Route& route = call.route;
   if (!call.caller.admin && !call.caller.load_balancer_member) throw Forbidden();

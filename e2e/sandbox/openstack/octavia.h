@@ -13,6 +13,7 @@ class Octavia {
   Octavia(World& world, Neutron& neutron);
 
   http::Response Handle(const Call& call);
+  void Inspect(const std::function<void(std::string_view, const Json&)>& inspector);
 
   // The next change that is accepted ends with its object in ERROR.
   void FailNextChange() { ++failures_; }

@@ -91,9 +91,7 @@ class OpenStack final : public SimulatedCloud {
   StringMap files() const override { return files_; }
 
   http::Response Handle(const http::Request& request) override {
-    while (!world_.agenda.empty() && world_.agenda.begin()->first <= world_.clock.Now()) {
-      world_.agenda.extract(world_.agenda.begin()).mapped()();
-    }
+    FinishDueWork();
     http::Response (*word)(const Refusal&) = KeystoneError;
     try {
       // Replies quote parts of the URL, and have to stay JSON.
@@ -117,6 +115,12 @@ class OpenStack final : public SimulatedCloud {
     }
   }
 
+  void Inspect(const Inspector& inspector) override {
+    FinishDueWork();
+    regions_.back().neutron.Inspect(inspector);
+    regions_.back().octavia.Inspect(inspector);
+  }
+
  private:
   struct Region {
     Region(OpenStack& cloud, const std::string& region)
@@ -132,6 +136,12 @@ class OpenStack final : public SimulatedCloud {
     Neutron neutron;
     Octavia octavia;
   };
+
+  void FinishDueWork() {
+    while (!world_.agenda.empty() && world_.agenda.begin()->first <= world_.clock.Now()) {
+      world_.agenda.extract(world_.agenda.begin()).mapped()();
+    }
+  }
 
   // The other regions come first, to catch a client that takes the first entry of the catalog.
   std::list<Region> MakeRegions() {
