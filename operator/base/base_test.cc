@@ -95,5 +95,15 @@ TEST(Log, WritesOneJsonObjectALine) {
   EXPECT_EQ(line, Yaml(R"({level: warning, message: shown, name: 'a"\x0ab', count: 2})"));
 }
 
+TEST(Log, NoValueCanForgeALineOrAFieldOrFillTheDisk) {
+  log::Configure(log::Format::kText, log::Level::kInfo);
+  testing::internal::CaptureStderr();
+  log::Info("shown", {{"name", "a\nerror \x1b[2J{} %v"}, {"label", "b=c"}, {"long", std::string(1'000'000, 'x')}});
+  const std::string line = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(line, HasSubstr(R"(shown name="a\\x0aerror \\x1b[2J{} %v" label="b=c" long=xxx)"));
+  EXPECT_EQ(line.find('\n'), line.size() - 1);
+  EXPECT_LT(line.size(), 5000);
+}
+
 }  // namespace
 }  // namespace claimant

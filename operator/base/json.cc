@@ -19,6 +19,14 @@ const Json* Find(const Json& object, std::string_view key) {
   return nullptr;
 }
 
+std::vector<const Json::Member*> ByKey(std::span<const Json::Member> members) {
+  std::vector<const Json::Member*> sorted;
+  sorted.reserve(members.size());
+  for (const Json::Member& member : members) sorted.push_back(&member);
+  std::ranges::sort(sorted, {}, &Json::Member::first);
+  return sorted;
+}
+
 template <typename T, typename Variant>
 std::optional<T> Get(const Variant& variant) {
   const T* value = std::get_if<T>(&variant);
@@ -146,10 +154,12 @@ void Json::Erase(std::string_view key) {
 
 bool Json::operator==(const Json& other) const {
   if (!IsObject() || !other.IsObject()) return value_ == other.value_;
-  return Members().size() == other.Members().size() && std::ranges::all_of(Members(), [&](const Member& member) {
-           const Json* theirs = Find(other, member.first);
-           return theirs != nullptr && *theirs == member.second;
-         });
+  if (Members().size() != other.Members().size()) return false;
+  const auto [mine, theirs] = std::ranges::mismatch(Members(), other.Members(), {}, &Member::first, &Member::first);
+  if (!std::equal(Members().begin(), mine, other.Members().begin())) return false;
+  // Looking up each key would let one object with many keys hold a thread for minutes.
+  const auto same = [](const Member* a, const Member* b) { return *a == *b; };
+  return std::ranges::equal(ByKey({mine, Members().end()}), ByKey({theirs, other.Members().end()}), same);
 }
 
 void PrintTo(const Json& json, std::ostream* out) { *out << json.Dump(); }

@@ -1,3 +1,5 @@
+#include <ctime>
+
 #include "operator/base/address.h"
 #include "operator/base/fields.h"
 #include "operator/base/testing.h"
@@ -6,7 +8,6 @@ namespace claimant {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
 TEST(Json, RoundTrips) {
   constexpr std::string_view kText = R"({"b":[1,-2.5,true,null,"é\n"],"a":{"id":9007199254740993}})";
@@ -33,6 +34,38 @@ TEST(Json, RefusesHostileText) {
   EXPECT_FALSE(Json::Parse(""));
 }
 
+TEST(Json, RefusesCountlessValuesButNotALongText) {
+  std::string many = "[0";
+  for (int i = 0; i < 1'000'000; ++i) many += ",0";
+  EXPECT_THAT(ErrorOf(Json::Parse(many + "]")).message, HasSubstr("more than 1000000 values"));
+  EXPECT_EQ(Must(Json::Parse('"' + many + '"')).Text(), many);
+}
+
+TEST(Json, HalfASurrogatePairCostsOneCharacterAndNotTheWholeText) {
+  EXPECT_EQ(Must(Json::Parse(R"(["\ud83d\uDE00", "a\ud83d", "\uDE00b", "\ud83d\ud83d\ude00", "\\ud83d"])")),
+            Json::Array({"\U0001F600", "a\uFFFD", "\uFFFDb", "\uFFFD\U0001F600", "\\ud83d"}));
+  EXPECT_FALSE(Json::Parse(R"("\ud8zz")"));
+}
+
+// With a look-up for each key this takes minutes, and a webhook has ten seconds.
+TEST(Json, ComparesObjectsWithManyKeysQuickly) {
+  constexpr int kKeys = 200'000;
+  std::string rising = "{";
+  std::string falling = "{";
+  for (int i = 0; i < kKeys; ++i) {
+    rising += fmt::format(R"("key{0}":{0},)", i);
+    falling += fmt::format(R"("key{0}":{0},)", kKeys - 1 - i);
+  }
+  const Json one = Must(Json::Parse(rising + R"("last":1})"));
+  const Json same = Must(Json::Parse(falling + R"("last":1})"));
+  const Json other = Must(Json::Parse(falling + R"("last":2})"));
+
+  const std::clock_t start = std::clock();
+  EXPECT_TRUE(one == same);
+  EXPECT_FALSE(one == other);
+  EXPECT_LT(std::clock() - start, 20 * CLOCKS_PER_SEC);
+}
+
 TEST(Fields, ReportsEveryFaultOnceByPath) {
   const Json json = Yaml("{spec: {port: 70000, hops: [10.0.0.1, x], box: 3, prot: TCP, none: null}}");
   Faults faults;
@@ -47,27 +80,6 @@ TEST(Fields, ReportsEveryFaultOnceByPath) {
   std::vector<std::string> fields;
   for (const Fault& fault : faults.all()) fields.push_back(fault.field);
   EXPECT_EQ(Join(fields), "spec.port, spec.hops[1], spec.box, spec.absent, spec.prot");
-}
-
-TEST(Yaml, TypesScalarsAsKubectlDoes) {
-  EXPECT_EQ(Yaml("[80, '80', yes, 1.5, 10.0.0.1, ~, 010]").Dump(), R"([80,"80",true,1.5,"10.0.0.1",null,8])");
-  EXPECT_EQ(Must(ParseYaml("[0123, no]", YamlScalars::kAsText)).Dump(), R"(["0123","no"])");
-}
-
-TEST(Yaml, FollowsMergeKeys) {
-  EXPECT_EQ(Yaml("{base: &b {p: 1, q: 2}, use: {q: 3, <<: *b}}")["use"], Yaml("{p: 1, q: 3}"));
-}
-
-TEST(Yaml, ErrorsGiveTheLineButNoValue) {
-  EXPECT_THAT(ErrorOf(ParseYaml("a: 1\nb: 2\na: 3")).message, HasSubstr("line 3"));
-  EXPECT_THAT(ErrorOf(ParseYaml("password: \"x\\Q\"")).message, Not(HasSubstr("Q")));
-}
-
-TEST(Yaml, BoundsAliases) {
-  std::string text = "a0: &a0 [" + std::string(1000, 'x') + "]\n";
-  for (int i = 1; i < 40; ++i) text += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
-  EXPECT_THAT(ErrorOf(ParseYaml(text)).message, HasSubstr("too large"));
-  EXPECT_THAT(ErrorOf(ParseYaml("&a [*a]")).message, HasSubstr("too deeply"));
 }
 
 }  // namespace

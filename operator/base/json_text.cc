@@ -12,6 +12,10 @@
 
 namespace claimant {
 
+// Bounds the memory that a text takes once it is parsed, which its size does not: "0," becomes 40 bytes. No Kubernetes
+// object has as many.
+constexpr size_t kMaxJsonValues = 1'000'000;
+
 // Turns the parser's events into a value.
 class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonBuilder> {
  public:
@@ -48,6 +52,10 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
   std::vector<Json::Member>& members() { return std::get<std::vector<Json::Member>>(open_.back().value_); }
 
   bool Add(Json value) {
+    if (++values_ > kMaxJsonValues) {
+      refusal_ = fmt::format("more than {} values", kMaxJsonValues);
+      return false;
+    }
     if (open_.empty()) {
       root_ = std::move(value);
     } else if (open_.back().IsArray()) {
@@ -73,6 +81,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
   std::vector<Json> open_;
   std::vector<std::string_view> keys_;
   Json root_;
+  size_t values_ = 0;
   std::string refusal_;
 };
 
@@ -96,6 +105,27 @@ size_t FindAbsurdNumber(std::string_view text) {
     }
   }
   return std::string_view::npos;
+}
+
+// Python and .NET write half a surrogate pair where a text was cut. RapidJSON would refuse the one half, and with it a
+// whole listing, and make invalid UTF-8 of the other. Like Go, we read both as U+FFFD.
+std::string WithoutLoneSurrogates(std::string_view text) {
+  constexpr size_t kEscapeLength = 6;
+  const auto is_half = [&](size_t at, std::string_view second_digits) {
+    const std::string_view escape = text.substr(at, kEscapeLength);
+    return escape.size() == kEscapeLength && (escape.starts_with("\\ud") || escape.starts_with("\\uD")) &&
+           second_digits.find(escape[3]) != std::string_view::npos &&
+           escape.find_first_not_of("0123456789abcdefABCDEF", 4) == std::string_view::npos;
+  };
+  std::string mended(text);
+  for (size_t at = text.find('\\'); at != std::string_view::npos; at = text.find('\\', at + 2)) {
+    if (is_half(at, "89abAB") && is_half(at + kEscapeLength, "cdefCDEF")) {
+      at += kEscapeLength;
+    } else if (is_half(at, "89abcdefABCDEF")) {
+      mended.replace(at, kEscapeLength, "\\uFFFD");
+    }
+  }
+  return mended;
 }
 
 Error ErrorAt(std::string_view text, size_t offset, std::string_view cause) {
@@ -136,6 +166,9 @@ Result<Json> Json::Parse(std::string_view text) {
   constexpr size_t kNowhere = std::string_view::npos;
   if (const size_t at = FindAbsurdNumber(text); at != kNowhere) return ErrorAt(text, at, "the number is too long");
   if (const size_t at = text.find('\0'); at != kNowhere) return ErrorAt(text, at, "there is a NUL byte");
+
+  std::string mended;
+  if (text.find("\\ud") != kNowhere || text.find("\\uD") != kNowhere) text = mended = WithoutLoneSurrogates(text);
 
   rapidjson::MemoryStream stream(text.data(), text.size());
   JsonBuilder builder;
