@@ -3,7 +3,6 @@
 #include <array>
 
 #include "operator/base/log.h"
-#include "operator/http/server.h"
 
 namespace claimant::webhooks {
 namespace {
@@ -86,6 +85,10 @@ Json Answer(const Json& request, const api::Verdict& verdict) {
   return Json::Object({{"apiVersion", kVersions[0]}, {"kind", "AdmissionReview"}, {"response", response}});
 }
 
+http::Response Complaint(int status, const std::string& text) {
+  return {.status = status, .headers = {{"Content-Type", "text/plain; charset=utf-8"}}, .body = text + "\n"};
+}
+
 Outcome OutcomeOf(const api::Verdict& verdict) {
   if (!verdict.allowed()) return Outcome::kDenied;
   return verdict.warnings.empty() ? Outcome::kAllowed : Outcome::kWarned;
@@ -94,8 +97,7 @@ Outcome OutcomeOf(const api::Verdict& verdict) {
 }  // namespace
 
 http::Response Review(const http::Request& request, const Judge& judge, Observer& observer) {
-  if (request.url.path != kValidatePath)
-    return http::TextResponse(404, fmt::format("reviews go to {}\n", kValidatePath));
+  if (request.url.path != kValidatePath) return Complaint(404, fmt::format("reviews go to {}", kValidatePath));
   if (request.method != "POST") return {.status = 405, .headers = {{"Allow", "POST"}}};
   const auto elapsed = [start = std::chrono::steady_clock::now()] {
     return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
@@ -104,7 +106,7 @@ http::Response Review(const http::Request& request, const Judge& judge, Observer
   const Result<Json> review = ReadReview(request.body);
   if (!review) {
     observer.Reviewed("", Outcome::kMalformed, elapsed());
-    return http::TextResponse(400, "this is not an AdmissionReview: " + review.error().message + "\n");
+    return Complaint(400, "this is not an AdmissionReview: " + review.error().message);
   }
   const Json& asked = (*review)["request"];
   const Json& object = asked["object"];

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdio>
 
-#include "operator/base/testing.h"
+#include "operator/api/testing.h"
 #include "operator/http/client.h"
 #include "operator/http/testing.h"
 
@@ -95,6 +95,25 @@ TEST_F(Reviewing, NeverStandsInTheWayOfADeletionOrAStatus) {
   status.At("request").Set("subResource", "status");
   EXPECT_EQ(Answer(deletion)["allowed"].AsBool(), true);
   EXPECT_EQ(Answer(status)["allowed"].AsBool(), true);
+}
+
+TEST_F(Reviewing, ATerminatingClaimMayLoseItsFinalizerWhateverHasBecomeOfItButNotChangeWhatItIs) {
+  const api::Cluster without_accounts("claimant-system");
+  judge = [&](const Json& object, const Json& old) { return Admit(object, old, without_accounts, api::ToyClouds()); };
+  // No longer valid, as if the rules had tightened.
+  Json old = api::ObjectOf("RouteClaim", "vpn", "{destination: 10.0.0.0/8, nextHop: {address: 127.0.0.1}}");
+  old.At("metadata").Set("deletionTimestamp", "2026-01-01T00:00:00Z").Set("finalizers", Yaml("[claimant.dev/release]"));
+  const auto answer = [&](const char* operation, const char* part, const char* field, const Json& value) {
+    Json question = Question(operation);
+    question.At("request").Set("oldObject", old).Set("object", old).At("object").At(part).Set(field, value);
+    return Answer(question);
+  };
+
+  EXPECT_EQ(answer("CREATE", "metadata", "finalizers", nullptr)["allowed"].AsBool(), false);
+  EXPECT_EQ(answer("UPDATE", "metadata", "finalizers", nullptr)["allowed"].AsBool(), true);
+  EXPECT_EQ(answer("UPDATE", "spec", "reclaimPolicy", "Retain")["allowed"].AsBool(), true);
+  EXPECT_THAT(answer("UPDATE", "spec", "destination", "10.0.0.0/9")["status"]["message"].Text(),
+              HasSubstr("spec.destination: cannot be changed"));
 }
 
 TEST_F(Reviewing, WhatIsNotAReviewIsNeverJudged) {

@@ -359,6 +359,22 @@ TEST_F(Tls, GoesThroughTheProxyWithACustomCa) {
   }
 }
 
+TEST_F(Tls, TheProxySeesTheCloudsCallsAndNoneOfTheExemptApiServers) {
+  const auto server = Serve({.hosts = {"cloud.test", "kubernetes.default.svc"}});
+  const RawServer proxy([&](RawSocket& socket) {
+    EXPECT_THAT(socket.Read(kEndOfHeader), StartsWith("CONNECT cloud.test:"));
+    socket.Write("HTTP/1.1 200 OK\r\n\r\n");
+    socket.Splice(RawSocket::Connect(server->port()));
+  });
+  const Environment environment{{"HTTPS_PROXY", proxy.url().Origin()}, {"NO_PROXY", "10.96.0.0/12,fd00::/8,.svc"}};
+  const auto client = Must(MakeTransport(trusting, environment, [](const auto&) { return Addresses{"127.0.0.1"}; }));
+
+  Must(client->Send({.url = {"https", "kubernetes.default.svc", server->port()}}));
+  EXPECT_EQ(proxy.connections(), 0);
+  Must(client->Send({.url = {"https", "cloud.test", server->port()}}));
+  EXPECT_EQ(proxy.connections(), 1);
+}
+
 TEST(Proxy, GetsPlainRequestsInFull) {
   const auto proxy = Must(Server::Start({.bind_address = "[::1]:0"}, Echo));
   const auto client = Client({}, {{"HTTP_PROXY", proxy->url().Origin()}});

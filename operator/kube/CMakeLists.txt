@@ -1,5 +1,5 @@
 claimant_library(kube
-  SOURCES client.cc config.cc credentials.cc events.cc exec_plugin.cc leader.cc watcher.cc
+  SOURCES client.cc config.cc credentials.cc events.cc exec_plugin.cc leader.cc replies.cc watcher.cc
   USES claimant_http_client)
 
 claimant_test(kube

@@ -3,117 +3,20 @@
 #include <algorithm>
 
 #include "operator/kube/credentials.h"
+#include "operator/kube/replies.h"
 
 namespace claimant::kube {
 namespace {
 
 constexpr Duration kWatchGrace = 15s;
-constexpr int64_t kLongestRetryAfterSeconds = 300;
-
-Error Unreadable(std::string_view cause) {
-  return Unavailable(fmt::format("the API server's reply cannot be read: {}", cause));
-}
-
-ErrorKind KindOf(int64_t code, bool is_write) {
-  switch (code) {
-    case 401:
-    case 403: return ErrorKind::kDenied;
-    case 404: return ErrorKind::kNotFound;
-    case 409:
-    case 410: return ErrorKind::kConflict;
-    case 429: return ErrorKind::kThrottled;
-    default: break;
-  }
-  if (code >= 400 && code < 500 && code != 408) return ErrorKind::kInvalid;
-  return is_write && code >= 500 ? ErrorKind::kUnknownOutcome : ErrorKind::kUnavailable;
-}
-
-// From a Status object.
-Error Refusal(int64_t code, const Json& status, bool is_write) {
-  constexpr size_t kLongestMessage = 2048;
-  const std::string& message = status["message"].Text();
-  return {KindOf(code, is_write),
-          message.empty() ? fmt::format("the API server answered {}", code) : Printable(message, kLongestMessage)};
-}
-
-Error Refusal(const http::Response& response, bool is_write) {
-  const Result<Json> status = Json::Parse(response.body);
-  Error error = Refusal(response.status, status ? *status : Json(), is_write);
-  if (error.kind == ErrorKind::kNotFound && (!status || (*status)["kind"].Text() != "Status")) {
-    // Not a word about the object: the whole kind is unknown, or a proxy is speaking.
-    return Unavailable(
-        "the API server does not serve this kind (404). Check its URL, and that the CRDs are installed.");
-  }
-  if (response.status == 401) error.message = "the API server does not accept our credentials (401).";
-  const int64_t seconds = ParseInt(response.headers.Get("Retry-After")).value_or(0);
-  error.retry_after = std::clamp<int64_t>(seconds, 0, kLongestRetryAfterSeconds) * 1s;
-  return error;
-}
+// A larger page that cannot be read may only have more values than the JSON parser takes.
+constexpr size_t kSmallPageBytes = 1U << 20U;
 
 // An empty name would address the whole collection, and dots its parent.
 Status CheckSegment(std::string_view what, const std::string& text) {
   if (!text.empty() && text != "." && text != ".." && text.find_first_of("/%") == std::string::npos) return {};
   return Invalid(fmt::format("{} cannot be the {} of a Kubernetes object.", Quote(text), what));
 }
-
-bool IsIdentified(const Json& object) {
-  const Json& metadata = object["metadata"];
-  return !metadata["name"].Text().empty() && !metadata["resourceVersion"].Text().empty();
-}
-
-// Refuses whatever could be mistaken for an empty or a last page.
-Result<Json> ReadPage(const std::string& text) {
-  Result<Json> page = Json::Parse(text);
-  if (!page) return Unreadable(page.error().message);
-  const Json& items = (*page)["items"];
-  const Json& metadata = (*page)["metadata"];
-  if (!(*page)["kind"].Text().ends_with("List") || !page->Has("items") || !(items.IsArray() || items.IsNull()) ||
-      metadata["resourceVersion"].Text().empty() ||
-      !(metadata["continue"].IsNull() || metadata["continue"].AsString()) ||
-      !std::ranges::all_of(items.Items(), IsIdentified)) {
-    return Unreadable("it is not a list of objects");
-  }
-  return page;
-}
-
-// Cuts a watch's bytes into events, one a line.
-class WatchReader {
- public:
-  explicit WatchReader(const std::function<void(std::string_view, Json)>& each) : each_(each) {}
-
-  Status Take(std::string_view bytes) {
-    while (!bytes.empty()) {
-      const size_t end = std::min(bytes.find('\n'), bytes.size());
-      if (line_.size() + end > kMaxWatchEventBytes) {
-        return Unreadable(fmt::format("an event is larger than {} MiB", kMaxWatchEventBytes >> 20U));
-      }
-      line_ += bytes.substr(0, end);
-      if (end == bytes.size()) break;
-      bytes.remove_prefix(end + 1);
-      TRY(EndLine());
-    }
-    return {};
-  }
-
-  Status EndLine() {
-    const std::string line = std::exchange(line_, {});
-    if (Trim(line).empty()) return {};
-    Result<Json> event = Json::Parse(line);
-    if (!event) return Unreadable(event.error().message);
-    Json object = std::move(event->At("object"));
-    const std::string& type = (*event)["type"].Text();
-    if (type == "ERROR") return Refusal(object["code"].AsInt().value_or(500), object, false);
-    const bool is_change = type == "ADDED" || type == "MODIFIED" || type == "DELETED";
-    const bool is_bookmark = type == "BOOKMARK" && !object["metadata"]["resourceVersion"].Text().empty();
-    if (!is_bookmark && !(is_change && IsIdentified(object))) return Unreadable("it is not a watch event");
-    each_(type, std::move(object));
-    return {};
-  }
-
- private:
-  const std::function<void(std::string_view, Json)>& each_;
-  std::string line_;
-};
 
 }  // namespace
 
@@ -215,13 +118,14 @@ Result<std::string> Client::List(const Resource& resource, const Selection& sele
       if (text.size() > kMaxPageBytes) return Unreadable(fmt::format("it is larger than {} MiB", kMaxPageBytes >> 20U));
       return {};
     });
-    if (text.size() > kMaxPageBytes && page_size > 1) {
+    const bool too_large = text.size() > (sent ? kSmallPageBytes : kMaxPageBytes);
+    Result<Json> read = sent ? ReadPage(std::exchange(text, {})) : sent.error();
+    if (!read && too_large && page_size > 1) {
       page_size = std::max(page_size / 4, 1);
       continue;
     }
-    if (!sent) return sent.error();
 
-    Json page = TRY(ReadPage(std::exchange(text, {})));
+    Json page = TRY(std::move(read));
     std::string kind = page["kind"].Text();
     kind.resize(kind.size() - std::string_view("List").size());
     for (Json& item : page.At("items").Items())
@@ -279,7 +183,7 @@ Status Client::Watch(const Resource& resource, const Selection& selection, const
                               .timeout = seconds + std::min<Duration>(seconds, kWatchGrace)};
   WatchReader reader(each);
   TRY(Send(request, [&](std::string_view bytes) { return reader.Take(bytes); }));
-  return reader.EndLine();
+  return reader.Finish();
 }
 
 }  // namespace claimant::kube

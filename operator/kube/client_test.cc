@@ -102,11 +102,30 @@ TEST(KubeClient, AsksForFewerObjectsWhenAPageIsTooLarge) {
   EXPECT_THAT(kinds, ElementsAre("Pod", "Pod"));
 }
 
+TEST(KubeClient, AsksForFewerObjectsWhenAPageHasTooManyValues) {
+  std::string crowded = Page("").Dump();
+  crowded.back() = ',';
+  crowded += R"("more":[0)";
+  for (int i = 0; i < 1'000'000; ++i) crowded += ",0";
+  std::vector<std::string> limits;
+  const Client client = FakeClient([&](const http::Request& request, const auto&) {
+    limits.push_back(request.url.Parameter("limit"));
+    return limits.size() == 1 ? http::Response{.body = crowded + "]}"} : http::JsonResponse(200, Page("", {}));
+  });
+  EXPECT_EQ(Must(client.List(kPods, {}, nullptr)), "9");
+  EXPECT_THAT(limits, ElementsAre("250", "62"));
+}
+
+TEST(KubeClient, RefusesAPageOrAnEventThatIsTooLargeEvenAlone) {
+  const Client client = Answering(http::Response{.body = std::string(kMaxPageBytes + 1, ' ')});
+  EXPECT_THAT(ErrorOf(client.List(kPods, {}, nullptr)).message, HasSubstr("it is larger than 16 MiB"));
+  EXPECT_THAT(ErrorOf(client.Watch(kPods, {}, "1", 1s, nullptr)).message, HasSubstr("an event is larger than 16 MiB"));
+}
+
 TEST(KubeClient, ADamagedWatchEndsAfterItsLastGoodEvent) {
   const std::string good = Json::Object({{"type", "ADDED"}, {"object", kPod}}).Dump() + "\r\n\n";
-  for (const std::string& bad :
-       std::vector<std::string>{good.substr(0, 30), "[]\n", R"({"type":"ADDED","object":{}})", R"({"type":"BOOKMARK"})",
-                                R"({"type":"ERROR"})", std::string(kMaxWatchEventBytes + 1, ' ')}) {
+  for (const std::string& bad : std::vector<std::string>{good.substr(0, 30), "[]\n", R"({"type":"ADDED","object":{}})",
+                                                         R"({"type":"BOOKMARK"})", R"({"type":"ERROR"})"}) {
     int events = 0;
     const Status ended =
         Answering(http::Response{.body = good + bad}).Watch(kPods, {}, "1", 1s, [&](auto, const auto&) { ++events; });

@@ -52,6 +52,12 @@ Reply Stream(const std::vector<std::pair<std::string, Json>>& events, Then then 
   };
 }
 
+// The three ways in which a server says that a version is too old: a status, an event, and closing at once.
+std::vector<Reply> Expiries() {
+  const Json expired = Yaml("{kind: Status, code: 410, reason: Expired}");
+  return {Whole(StatusResponse(410)), Stream({{"ERROR", expired}}, Then::kGoesSilent), Stream({})};
+}
+
 // Plays the replies in order over real sockets, then leaves the next request hanging.
 class Watching : public ::testing::Test {
  protected:
@@ -111,9 +117,7 @@ TEST_F(Watching, DeliversPageByPageThenFollowsEventsAndBookmarks) {
 }
 
 TEST_F(Watching, AfterAnExpiryListsAgainAndTellsOnlyWhatChangedInTheGap) {
-  const Json expired = Yaml("{kind: Status, code: 410, reason: Expired}");
-  for (const Reply& expiry :
-       {Whole(StatusResponse(410)), Stream({{"ERROR", expired}}, Then::kGoesSilent), Stream({})}) {
+  for (const Reply& expiry : Expiries()) {
     const Lines story =
         Play({Page("5", {"gone:1:1", "same:2:2", "reborn:3:3"}), expiry, Page("9", {"same:2:2", "reborn:4:8"})});
     EXPECT_THAT(Lines(story.end() - 8, story.end()),
@@ -143,11 +147,14 @@ TEST_F(Watching, ResumesAHealthyWatchThatWasCut) {
 
 TEST_F(Watching, WaitsLongerEachTimeThoughEveryListingSucceeds) {
   options.first_retry = 40ms;
-  std::deque<Reply> replies;
-  for (int i = 0; i < 5; ++i) replies.insert(replies.end(), {Page("5", {}), Whole(StatusResponse(410))});
-  Play(replies);
-  ASSERT_EQ(asked_at.size(), 11);
-  EXPECT_GE(asked_at[10] - asked_at[9], 320ms);
+  for (const Reply& expiry : Expiries()) {
+    std::deque<Reply> replies;
+    for (int i = 0; i < 5; ++i) replies.insert(replies.end(), {Page("5", {}), expiry});
+    asked_at.clear();
+    Play(replies);
+    ASSERT_EQ(asked_at.size(), 11);
+    EXPECT_GE(asked_at[10] - asked_at[9], 320ms);
+  }
 }
 
 }  // namespace

@@ -1,0 +1,36 @@
+// What the API server says, read strictly: refusals, pages of a list, and the events of a watch.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "operator/http/message.h"
+
+namespace claimant::kube {
+
+// Of the kinds that client.h lists.
+Error Refusal(const http::Response& response, bool is_write);
+Error Unreadable(std::string_view cause);
+
+// Refuses whatever could be mistaken for an empty or a last page.
+Result<Json> ReadPage(std::string_view text);
+
+// Cuts a watch's bytes into events, one a line. After an error it must not be used again.
+class WatchReader {
+ public:
+  using Each = std::function<void(std::string_view type, Json object)>;
+
+  explicit WatchReader(Each each) : each_(std::move(each)) {}
+
+  // The next bytes, cut anywhere. An ERROR event is returned as the same status would be.
+  Status Take(std::string_view bytes);
+  // At the end of the stream, whose last event may lack its line end.
+  Status Finish();
+
+ private:
+  Each each_;
+  std::string line_;
+};
+
+}  // namespace claimant::kube
