@@ -154,6 +154,11 @@ spec:
                       description: Name or ID of the route table for routes.
                       type: string
                       maxLength: 1024
+                    securityGroup:
+                      description: >-
+                        Name or ID of the members' network security group, for manageSecurityGroup and sourceRanges.
+                      type: string
+                      maxLength: 1024
                     resourceManagerEndpoint:
                       description: The Resource Manager URL of a private cloud.
                       type: string

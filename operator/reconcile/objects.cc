@@ -53,6 +53,9 @@ StoreWrite PutGeneratedAddress(const api::Claim& balancer, const api::Claim* exi
   object.Set("apiVersion", api::kApiVersion).Set("kind", ref.kind);
   object.At("metadata").Set("namespace", ref.ns).Set("name", ref.name);
   object.At("spec").Set("accountName", balancer.account);
+  if (balancer.desired.as<DesiredLoadBalancer>().families.front() == IpFamily::kIPv6) {
+    object.At("spec").Set("family", "IPv6");
+  }
   if (!put.placement.empty()) object.At("spec").Set(balancer.provider, put.placement);
   if (!put.adopt_id.empty()) object.At("spec").At("existing").Set("id", put.adopt_id).Set("policy", "Adopt");
   return [ref, object](Store& store) { return store.Create(ref, object); };

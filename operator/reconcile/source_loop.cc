@@ -186,6 +186,11 @@ void SourceLoop::Tend(const Source& source) {
   Progress& progress = progress_[source];
   for (const sources::Notice& warning : plan.warnings) {
     if (ref.uid.empty() || std::ranges::count(progress.told, warning) > 0) continue;
+    log::Warn("event", {{"kind", ref.kind},
+                        {"namespace", ref.ns},
+                        {"name", ref.name},
+                        {"reason", warning.reason},
+                        {"detail", warning.message}});
     services_.store.Record({ref, true, warning.reason, warning.message});
   }
   if (!plan.change) {

@@ -38,7 +38,7 @@ class Translator {
     if (!addresses.empty()) spec.Set("floatingIPClaimNames", addresses);
     if (const auto ranges = SourceRanges(families); !ranges.empty()) spec.Set("sourceRanges", ranges);
     if (service_.spec["sessionAffinity"].Text() == "ClientIP") spec.Set("sessionAffinity", "ClientIP");
-    if (options_.manage_security_group) spec.Set("manageSecurityGroup", *options_.manage_security_group);
+    if (const auto managed = ManagesSecurityGroup()) spec.Set("manageSecurityGroup", *managed);
     if (options_.retain) spec.Set("reclaimPolicy", *options_.retain ? "Retain" : "Delete");
     if (!options_.existing_id.empty()) spec.At("existing").Set("id", options_.existing_id).Set("policy", "Adopt");
 
@@ -55,6 +55,13 @@ class Translator {
 
  private:
   bool internal() const { return options_.internal.value_or(false); }
+
+  std::optional<bool> ManagesSecurityGroup() const {
+    // A public balancer on Azure passes nothing without rules, so its stock controller always writes them.
+    const bool customary =
+        account_.provider.cloud->schema.name == "azure" && !internal() && capabilities_.Has(Feature::kSecurityGroups);
+    return customary ? options_.manage_security_group.value_or(true) : options_.manage_security_group;
+  }
 
   std::vector<std::string> Families() const {
     std::vector<std::string> families;

@@ -100,7 +100,9 @@ class Translation : public Planning, public testing::WithParamInterface<Case> {}
 
 TEST_P(Translation, GivesThisClaimAndWarning) {
   const Case& each = GetParam();
-  GivenAccount(each.provider + ": {}", each.lacks);
+  std::vector<Feature> lacks = each.lacks;
+  if (each.provider == "azure") lacks.push_back(Feature::kSecurityGroups);
+  GivenAccount(each.provider + ": {}", lacks);
   Settle(GivenService(fmt::format("{{metadata: {{annotations: {{{}}}}}, spec: {{{}}}}}", each.annotations, each.spec)));
 
   Json expected = Yaml(R"({accountName: default, scope: External, families: [IPv4], members: {nodeSelector: {}},
@@ -182,7 +184,7 @@ std::vector<Case> OwnAnnotationCases() {
       {"azure", "claimant.dev/account: other", "", "none", R"(AccountNotReady: CloudAccount "other" does not exist)"},
       {"azure", "claimant.dev/reclaim-policy: Retain", "", "reclaimPolicy: Retain"},
       {"azure", "claimant.dev/floating-ip-claims: 'a, b'", "", "floatingIPClaimNames: [a, b]"},
-      {"azure", "claimant.dev/manage-security-group: 'true'", "", "manageSecurityGroup: true"},
+      {"openstack", "claimant.dev/manage-security-group: 'true'", "", "manageSecurityGroup: true"},
       {"hetzner", "claimant.dev/proxy-protocol: 'true'", "", Listening("proxyProtocol: true")},
       {"azure", "claimant.dev/node-selector: 'a=b, c notin (d, e),!f'", "",
        "members: {nodeSelector: {matchExpressions: [{key: a, operator: In, values: [b]}, "
@@ -303,6 +305,15 @@ TEST_F(Planning, OtherServicesAreNeitherKeptNorTouched) {
     EXPECT_THAT(Settle(GivenService(spec)), IsEmpty()) << spec;
     EXPECT_THAT(view.Sources(), IsEmpty()) << spec;
   }
+}
+
+TEST_F(Planning, OnAzureAPublicServiceOpensTheFirewallUnlessToldNotTo) {
+  GivenAccount("azure: {}");
+  const Source web = GivenWorkingService();
+  EXPECT_EQ(Stored(balancer)["spec"]["manageSecurityGroup"], true);
+  Patch(web, "metadata: {annotations: {claimant.dev/manage-security-group: 'false'}}");
+  Settle(web);
+  EXPECT_EQ(Stored(balancer)["spec"]["manageSecurityGroup"], false);
 }
 
 TEST_F(Planning, IngressSaysHowTrafficArrives) {
