@@ -253,8 +253,8 @@ spec:
                                 items: {type: string}
                     nodeTargets:
                       description: >-
-                        Who may put an address on a node, or balance to a node's port outside nodePorts. Unset
-                        means only the operator's namespace.
+                        Who may put an address on a node, or balance to or check a node's port outside nodePorts. Anyone
+                        may check kube-proxy's port 10256. Unset means only the operator's namespace.
                       type: object
                       x-kubernetes-map-type: atomic
                       properties:

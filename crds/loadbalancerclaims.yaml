@@ -172,8 +172,8 @@ spec:
                       items: {type: string, maxLength: 45}
                     nodeSelector:
                       description: >-
-                        These Nodes, as they come and go, but for those labelled node.kubernetes.io/exclude-
-                        from-external-load-balancers.
+                        These Nodes, as they come and go, but for those labelled
+                        node.kubernetes.io/exclude-from-external-load-balancers.
                       type: object
                       x-kubernetes-map-type: atomic
                       properties:
