@@ -2,3 +2,8 @@ claimant_test(apiserver
   LABEL e2e TIMEOUT 600
   SOURCES apiserver_test.cc
   USES claimant_harness claimant_kube claimant_providers claimant_webhooks)
+
+claimant_test(manual LABEL e2e TIMEOUT 600 SOURCES manual_test.cc USES claimant_harness claimant_sources)
+if(BUILD_TESTING)
+  add_dependencies(manual_test claimant)
+endif()
