@@ -7,11 +7,14 @@
 namespace claimant {
 
 std::optional<Mark> Mark::FromText(std::string_view text) {
-  const std::vector<std::string> words = Split(Trim(text), ' ');
+  // Someone may have added a note, on a line of its own.
+  std::string line(Trim(text));
+  std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
+  const std::vector<std::string> words = Split(line, ' ');
   if (words.empty() || !IdentityParts::Parse(words.front())) return std::nullopt;
   Mark mark{.identity = words.front()};
   for (size_t i = 1; i < words.size(); ++i) {
-    if (words[i].empty()) continue;
+    if (words[i].empty() || words[i] == "=") continue;
     const size_t equals = words[i].find('=');
     mark.attributes[words[i].substr(0, equals)] = equals == std::string::npos ? "" : words[i].substr(equals + 1);
   }
