@@ -1,0 +1,178 @@
+# promtool test rules metrics/alerts_test.yaml
+#
+# Each story lists every alert that fires, so each also shows all the others silent.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: all is well
+    interval: 1m
+    input_series:
+      - &up {series: 'up{job="claimant",instance="a"}', values: 1x90}
+      - &leader {series: 'claimant_leader{job="claimant",instance="a"}', values: 1x90}
+      - &ready {series: 'claimant_account_ready{account="prod",reason="Ready"}', values: 1x90}
+      - &interval {series: 'claimant_sweep_interval_seconds{account="prod"}', values: 60x90}
+      - {series: 'up{job="claimant",instance="b"}', values: 1x85 0 0 0 1 1}
+      - {series: 'up{job="other",instance="c"}', values: 0x90}
+      - {series: 'claimant_leader{job="claimant",instance="b"}', values: 0x90}
+      - {series: claimant_webhook_certificate_expiration_timestamp_seconds, values: 2592000x90}
+      - {series: 'claimant_sweep_age_seconds{account="prod"}', values: 170x90}
+      - {series: 'claimant_cloud_throttles_total{account="prod"}', values: 0x70 3x19}
+      - {series: 'claimant_claims{account="prod",reason="CloudError"}', values: _x80 1 1 stale}
+      - {series: 'claimant_account_prefix_conflicts{account="prod"}', values: 0x90}
+      - {series: 'claimant_account_orphans{account="prod",kind="RouteClaim"}', values: 0x90}
+      - {series: 'claimant_account_resources{account="prod",kind="FloatingIPClaim"}', values: 8x90}
+      - {series: 'claimant_account_limit{account="prod",kind="FloatingIPClaim"}', values: 10x90}
+      - {series: 'claimant_account_resources{account="prod",kind="RouteClaim"}', values: 1x90}
+      - {series: 'claimant_account_limit{account="prod",kind="RouteClaim"}', values: 0x90}
+      - {series: 'claimant_claim_ready{account="prod",claim="web",reason="Ready"}', values: 1x90}
+      - {series: 'claimant_claim_healthy_members{account="prod",claim="web"}', values: 1x90}
+      - {series: 'claimant_claim_ready{account="prod",claim="new",reason="Provisioning"}', values: _x80 0x10}
+      - {series: 'claimant_claim_ready{account="prod",claim="watched",reason="Observing"}', values: 0x90}
+      - {series: 'claimant_claim_ready{account="prod",claim="paused",reason="Conflict"}', values: 0x90}
+      - {series: 'claimant_claim_paused{account="prod",claim="paused"}', values: 1x90}
+      - {series: 'claimant_claim_deletion_timestamp_seconds{account="prod",claim="old"}', values: _x80 4800x10}
+      - {series: 'claimant_claim_ready{account="prod",claim="blip",reason="Contested"}', values: _x84 0 stale}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname, account, claim) (ALERTS{alertstate="firing"})', eval_time: 80m}
+      - {expr: *firing, eval_time: 88m}
+      - {expr: *firing, eval_time: 90m}
+
+  - name: one replica dies
+    interval: 1m
+    input_series: [*up, *leader, {series: 'up{job="claimant",instance="b"}', values: 1 0x30}]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ClaimantTargetDown"}', value: 1}]}
+
+  - name: no replica can start
+    interval: 1m
+    input_series: [{series: 'up{job="claimant",instance="a"}', values: 0x30}]
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="ClaimantTargetDown"}', value: 1}
+          - {labels: '{alertname="ClaimantNoLeader"}', value: 1}
+
+  - name: there is no pod
+    interval: 1m
+    input_series: [{series: 'up{job="other"}', values: 1x30}]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ClaimantTargetAbsent"}', value: 1}]}
+
+  - name: the replicas are up, and none leads
+    interval: 1m
+    input_series: [*up, {series: 'claimant_leader{job="claimant",instance="a"}', values: 1 0x30}]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ClaimantNoLeader"}', value: 1}]}
+
+  - name: one replica's certificate has three days left
+    interval: 1m
+    input_series:
+      - *up
+      - *leader
+      - {series: 'claimant_webhook_certificate_expiration_timestamp_seconds{instance="a"}', values: 259200x30}
+      - {series: 'claimant_webhook_certificate_expiration_timestamp_seconds{instance="b"}', values: 2592000x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ClaimantCertificateExpiring"}', value: 1}]}
+
+  - name: a broken cloud fires one alert, and hides nothing of another account
+    interval: 1m
+    input_series:
+      - *up
+      - *leader
+      - *interval
+      - {series: 'claimant_account_ready{account="prod",reason="CloudError"}', values: 0x85 stale}
+      - {series: 'claimant_account_ready{account="prod",reason="CredentialsInvalid"}', values: _x86 0x4}
+      - &stale {series: 'claimant_sweep_age_seconds{account="prod"}', values: 0+60x90}
+      - &throttled {series: 'claimant_cloud_throttles_total{account="prod"}', values: 0+1x90}
+      - &errors {series: 'claimant_claims{account="prod",reason="CloudError"}', values: 2x90}
+      - &failed {series: 'claimant_claim_ready{account="prod",claim="a",reason="CloudError"}', values: 0x90}
+      - &waiting {series: 'claimant_claim_ready{account="prod",claim="b",reason="Provisioning"}', values: 0x90}
+      - &deleted {series: 'claimant_claim_deletion_timestamp_seconds{account="prod",claim="c"}', values: 0x90}
+      - &orphans {series: 'claimant_account_orphans{account="prod",kind="RouteClaim"}', values: 2x90}
+      - &used {series: 'claimant_account_resources{account="prod",kind="RouteClaim"}', values: 9x90}
+      - &limit {series: 'claimant_account_limit{account="prod",kind="RouteClaim"}', values: 10x90}
+      - &unhealthy {series: 'claimant_claim_healthy_members{account="prod",claim="d"}', values: 0x90}
+      - &contested {series: 'claimant_claim_ready{account="prod",claim="e",reason="Contested"}', values: 0x90}
+      - {series: 'claimant_claim_ready{account="prod",claim="f",reason="AccountNotReady"}', values: 0x90}
+      - {series: 'claimant_claim_ready{account="typo",claim="g",reason="AccountNotReady"}', values: 0x90}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="ClaimantAccountNotReady",account="prod"}', value: 1}
+          - {labels: '{alertname="ClaimantClaimNotReady",account="typo",claim="g"}', value: 1}
+
+  - name: a cloud that never finishes a listing fires one alert
+    interval: 1m
+    input_series: [*up, *leader, *ready, *interval, *stale, *throttled, *errors, *failed, *waiting, *deleted]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 15m}
+      - expr: *firing
+        eval_time: 90m
+        exp_samples: [{labels: '{alertname="ClaimantSweepsStale",account="prod"}', value: 1}]
+
+  - name: a cloud that fails only writes fires one alert
+    interval: 1m
+    input_series: [*up, *leader, *ready, *throttled, *errors, *failed, *waiting, *deleted]
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 90m
+        exp_samples: [{labels: '{alertname="ClaimantCloudErrors",account="prod"}', value: 1}]
+
+  - name: on a working account each trouble has its own alert
+    interval: 1m
+    input_series: [*up, *leader, *ready, *throttled, *deleted, *orphans, *used, *limit, *unhealthy, *contested]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - expr: *firing
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="ClaimantThrottled",account="prod"}', value: 1}
+          - {labels: '{alertname="ClaimantOrphans",account="prod"}', value: 1}
+          - {labels: '{alertname="ClaimantLimitNearlyUsed",account="prod"}', value: 1}
+          - {labels: '{alertname="ClaimantStuckDeleting",account="prod",claim="c"}', value: 1}
+          - {labels: '{alertname="ClaimantNoHealthyMember",account="prod",claim="d"}', value: 1}
+          - {labels: '{alertname="ClaimantContested",account="prod",claim="e"}', value: 1}
+
+  - name: a prefix conflict fires once, whether or not it stops the account
+    interval: 1m
+    input_series:
+      - *up
+      - *leader
+      - *ready
+      - {series: 'claimant_account_prefix_conflicts{account="prod"}', values: 1x30}
+      - {series: 'claimant_account_prefix_conflicts{account="clone"}', values: 1x30}
+      - {series: 'claimant_account_ready{account="clone",reason="PrefixConflict"}', values: 0x30}
+      - {series: 'claimant_claim_ready{account="clone",claim="a",reason="PrefixConflict"}', values: 0x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="ClaimantPrefixConflict",account="prod"}', value: 1}
+          - {labels: '{alertname="ClaimantPrefixConflict",account="clone"}', value: 1}
+
+  - name: neither a new reason nor a new leader restarts the wait for a claim
+    interval: 1m
+    input_series:
+      - *up
+      - *leader
+      - *ready
+      - series: 'claimant_claim_ready{instance="a",account="prod",kind="FloatingIPClaim",claim_namespace="shop",claim="web",reason="Provisioning"}'
+        values: 0x9 stale
+      - series: 'claimant_claim_ready{instance="b",account="prod",kind="FloatingIPClaim",claim_namespace="shop",claim="web",reason="LimitReached"}'
+        values: _x10 0x20
+    alert_rule_test:
+      - {alertname: ClaimantClaimNotReady, eval_time: 14m}
+      - alertname: ClaimantClaimNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, account: prod, kind: FloatingIPClaim, claim_namespace: shop, claim: web}
+            exp_annotations:
+              summary: A claim is not ready.
+              description: FloatingIPClaim shop/web has not been ready for 15 minutes.
+              runbook_url: https://claimant.dev/docs/runbook#claimantclaimnotready
