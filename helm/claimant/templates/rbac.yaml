@@ -1,0 +1,94 @@
+{{- $issues := eq (include "claimant.certificateSource" .) "operator" -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "claimant.metadata" (list . "claimant") }}
+  {{- $annotations := deepCopy .Values.serviceAccount.annotations }}
+  {{- if include "claimant.accountIsHook" . }}
+  {{- /* For account.yaml, in the next revision. */}}
+  {{- $_ := set $annotations "claimant.dev/account-is-hook" "true" }}
+  {{- end }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: claimant
+  labels: {{- include "claimant.labels" . | nindent 4 }}
+rules:
+  # Their labels say who may claim, and kube-system's UID is the cluster's ID.
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: [list, watch]
+  # Claims may lead to them.
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [get, list, watch]
+  # The patch is for the finalizer of those that have Claimant's loadBalancerClass.
+  - apiGroups: ['']
+    resources: [services]
+    verbs: [get, list, watch, patch]
+  # A Service's addresses, and a Node's condition NetworkUnavailable.
+  - apiGroups: ['']
+    resources: [services/status, nodes/status]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create, patch]
+  # The patches are for finalizers, and for the claims that it makes itself.
+  - apiGroups: [claimant.dev]
+    resources: [cloudaccounts, floatingipclaims, loadbalancerclaims, routeclaims]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [claimant.dev]
+    resources: [cloudaccounts/status, floatingipclaims/status, loadbalancerclaims/status, routeclaims/status]
+    verbs: [update]
+  # A balancer's own address, a Service's balancer and a Node's routes.
+  - apiGroups: [claimant.dev]
+    resources: [floatingipclaims, loadbalancerclaims, routeclaims]
+    verbs: [create, delete]
+  {{- if $issues }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [claimant]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: claimant
+  labels: {{- include "claimant.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: claimant}
+subjects:
+  - {kind: ServiceAccount, name: claimant, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "claimant.metadata" (list . "claimant") }}
+rules:
+  # The clouds' credentials.
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [list, watch]
+  {{- if $issues }}
+  - apiGroups: ['']
+    resources: [secrets]
+    resourceNames: [claimant-webhook]
+    verbs: [get, update]
+  {{- end }}
+  # A create cannot be limited to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [claimant]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "claimant.metadata" (list . "claimant") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: claimant}
+subjects:
+  - {kind: ServiceAccount, name: claimant, namespace: {{ .Release.Namespace | quote }}}

@@ -1,0 +1,123 @@
+image:
+  # Where you pushed what `./dev image` made.
+  repository: registry.claimant.dev/claimant
+  # Empty means the chart's appVersion. A digest wins over the tag.
+  tag: ''
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads; all answer the webhook.
+replicas: 2
+# Lets one replica at a time be evicted.
+podDisruptionBudget:
+  enabled: true
+
+resources:
+  requests:
+    cpu: 10m
+    memory: 48Mi
+  limits:
+    memory: 512Mi
+
+log:
+  level: info
+  format: json
+
+ports:
+  metrics: 8080
+  probes: 8081
+  webhook: 9443
+
+crds:
+  # Turn it off only if you apply crds/ yourself, before every upgrade.
+  enabled: true
+
+# A first CloudAccount, made if `spec` is not empty. Uninstalling keeps it.
+account:
+  name: default
+  spec: {}
+  #   clusterPrefix: prod
+  #   credentials: {secretName: cloud}
+  #   openstack: {}
+
+rbac:
+  # Whoever has the role view, edit or admin in a namespace may read its claims.
+  tenantsMayRead: true
+
+webhook:
+  enabled: true
+  # Ignore is safe too: the reconciler applies the same rules, and reports in the claim's status.
+  failurePolicy: Fail
+  timeoutSeconds: 5
+  certificate:
+    # operator: Claimant issues and renews it.
+    # certManager: cert-manager does, with `issuerRef` or else a self-signed authority.
+    # secret: you do, in the Secret `secretName`; `caBundle` is its authority, in PEM.
+    # mounted: whoever makes the pods mounts it and fills in the webhook's caBundle, as OLM does.
+    source: operator
+    issuerRef: {}
+    secretName: ''
+    caBundle: ''
+
+monitoring:
+  # For `enabled`, auto means: if the cluster has the Prometheus operator's CRD.
+  serviceMonitor:
+    enabled: auto
+    interval: 30s
+    # Such as `release: kube-prometheus-stack`, where Prometheus selects by label.
+    labels: {}
+  prometheusRule:
+    enabled: auto
+    labels: {}
+    # Added to every alert, for routing.
+    alertLabels: {}
+    runbookURL: https://claimant.dev/docs/runbook
+    # By name: {ClaimantOrphans: {enabled: false}, ClaimantTargetDown: {for: 10m, severity: critical}}
+    alerts: {}
+  # A ConfigMap for Grafana's sidecar. auto follows the ServiceMonitor.
+  dashboard:
+    enabled: auto
+    labels:
+      grafana_dashboard: '1'
+    annotations: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers. Empty means anyone.
+  metricsFrom: []
+  webhookFrom: []
+  # NetworkPolicy egress rules, which must cover DNS, the API server and the clouds. Empty means no restriction.
+  egress: []
+
+# For requests to the clouds. The API server is always reached directly.
+proxy:
+  https: ''
+  http: ''
+  noProxy: []
+
+# A ConfigMap of authorities to trust besides the public ones. The pods read it when they start.
+extraCA:
+  configMap: ''
+  key: ca.crt
+
+# For a cluster whose pod network depends on Claimant's routes, see values-bootstrap.yaml.
+hostNetwork: false
+apiServer:
+  host: ''
+  port: 6443
+priorityClassName: ''
+tolerations: []
+nodeSelector: {}
+affinity: {}
+# Empty spreads the replicas over nodes and zones where it can.
+topologySpreadConstraints: []
+
+serviceAccount:
+  annotations: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
