@@ -10,3 +10,5 @@ add_subdirectory(webhooks)
 add_subdirectory(metrics)
 add_subdirectory(cli)
 add_subdirectory(e2e)
+
+include(cmake/Install.cmake)
