@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks format, clang-tidy, shell scripts and Python. With --fix, formats the C++ first.
+# Checks format, clang-tidy, shell scripts, workflows and Python. With --fix, formats the C++ first.
 source scripts/lib/job.sh
 
 case $* in
@@ -8,6 +8,7 @@ case $* in
   *) die 'usage: ./dev lint [--fix]' ;;
 esac
 need_packages build lint
+need_actionlint
 configure
 
 failed=()
@@ -24,6 +25,7 @@ check() {
 
 check '*.cc' '*.h' -- clang-format-22 "${format[@]}"
 check '*.sh' dev .ci/run -- shellcheck --external-sources
+check '.github/workflows/*.yaml' -- actionlint
 check '*.py' -- flake8
 check '*.py' -- mypy
 check '*.cc' -- scripts/lib/tidy.py --build build --memory "$CACHE_DIR/tidy" --jobs "$JOBS"

@@ -45,3 +45,4 @@ build_programs() {
 }
 
 source scripts/lib/kubernetes-tools.sh
+source scripts/lib/packaging-tools.sh
