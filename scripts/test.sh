@@ -29,8 +29,9 @@ start_openstack() {
   e2e/testbed/openstack.sh up "$CLAIMANT_OPENSTACK_DIR" "$port"
 }
 
-need_packages build testbed test openstack
+need_packages build testbed test openstack image buildah bundle deb
 need_kubernetes_tools
+need_helm3
 configure
 ninja -C build -j "$JOBS"
 

@@ -1,0 +1,211 @@
+// The chart on a real control plane.
+#include <cstdlib>
+
+#include "e2e/packaging/installation.h"
+#include "operator/base/file.h"
+
+namespace claimant::packaging {
+namespace {
+
+using harness::OutputOf;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+const std::string kAccountPath = "/apis/claimant.dev/v1alpha1/cloudaccounts/default";
+const std::string kSecretPath = "/api/v1/namespaces/" + kNamespace + "/secrets/claimant-webhook";
+
+std::string CrdPath(std::string_view plural) {
+  return fmt::format("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.claimant.dev", plural);
+}
+
+std::string WithAccount(int routes) {
+  return fmt::format(
+      "account: {{spec: {{clusterPrefix: prod, credentials: {{secretName: cloud}}, openstack: {{}}, "
+      "limits: {{routes: {}}}}}}}\n",
+      routes);
+}
+
+std::string AsLua(const Json& value) {
+  if (!value.IsObject() && !value.IsArray()) return value.Dump();
+  std::string fields;
+  for (const Json& item : value.Items()) fields += AsLua(item) + ",";
+  for (const auto& [key, item] : value.Members()) fields += fmt::format("['{}']={},", key, AsLua(item));
+  return "{" + fields + "}";
+}
+
+// What the manual's health check for Argo CD makes of an object.
+std::string HealthOf(const Json& object) {
+  const Json checks = Yaml(Yaml(YamlBlocksOf("docs/install.md"))["data"]["resource.customizations"].Text());
+  const Json shown = Json::Object(
+      {{"status", object["status"]}, {"metadata", Json::Object({{"generation", object["metadata"]["generation"]}})}});
+  const std::string program = fmt::format("null = nil obj = {} io.write((function() {} end)().status)", AsLua(shown),
+                                          checks["claimant.dev/*"]["health.lua"].Text());
+  return OutputOf({{"lua5.1", "-"}, {}, program});
+}
+
+class Release : public Installation, public testing::WithParamInterface<const char*> {
+ protected:
+  Release() { helm_ = GetParam(); }
+
+  // The chart that CLAIMANT_PREVIOUS_CHART names, else this one as an older package with an older CRD.
+  std::string PreviousChart() {
+    if (const char* given = std::getenv("CLAIMANT_PREVIOUS_CHART")) return given;
+    const std::string copy = directory_.path() + "/claimant";
+    OutputOf({{"cp", "-rL", kChart, copy}});
+    OutputOf({{"sed", "-i", "s/shortNames: .*/shortNames: [older]/", copy + "/files/crds/routeclaims.yaml"}});
+    OutputOf({{helm_, "package", copy, "--version=0.0.1", "--app-version=0.0.1", "-d", directory_.path()}});
+    return copy + "-0.0.1.tgz";
+  }
+
+  Json Certificate() { return plane_.Read(kSecretPath)["data"]["tls.crt"]; }
+  std::string ImageOfThePods() { return AwaitLeader().object["spec"]["containers"][0]["image"].Text(); }
+};
+
+INSTANTIATE_TEST_SUITE_P(With, Release, testing::Values("helm", "helm3"), [](const auto& test) { return test.param; });
+
+TEST_P(Release, UpgradeRollbackUninstallAndReinstallLeaveTheCloudAlone) {
+  // Helm does not wait, so the account is made while the webhook, which fails closed, has no pod.
+  Helm({"install", "claimant", PreviousChart(), "--set=image.tag=previous"}, WithAccount(20));
+  ASSERT_EQ(plane_.Read(kAccountPath)["spec"]["limits"]["routes"], 20);
+  RunTheExample();
+  const std::vector<std::string> claims = Claims();
+  const Json certificate = Certificate();
+  const Json account_uid = plane_.Read(kAccountPath)["metadata"]["uid"];
+  ASSERT_THAT(CloudWrites(), Not(IsEmpty()));
+  cloud_->front().ClearRequests();
+
+  if (helm_ == "helm3") {
+    EXPECT_THAT(TryHelm({"upgrade", "claimant", kChart}, WithAccount(30)).errors, HasSubstr("has to adopt"));
+  }
+  Helm({"upgrade", "claimant", kChart, "--wait"}, WithAccount(20));
+  EXPECT_THAT(ImageOfThePods(), testing::EndsWith(AppVersion()));
+  EXPECT_EQ(plane_.Read(CrdPath("routeclaims"))["spec"]["names"],
+            Yaml(Must(ReadFile("crds/routeclaims.yaml")))["spec"]["names"]);
+  Helm({"upgrade", "claimant", kChart}, WithAccount(30));
+  EXPECT_EQ(plane_.Read(kAccountPath)["spec"]["limits"]["routes"], 30);
+  AwaitSweeps();
+
+  Helm({"rollback", "claimant", "1", "--wait"});
+  EXPECT_THAT(ImageOfThePods(), testing::EndsWith("previous"));
+  AwaitSweeps();
+  EXPECT_EQ(Certificate(), certificate);
+  EXPECT_THAT(DeniedRequests(), IsEmpty());
+
+  Helm({"uninstall", "claimant"});
+  EVENTUALLY((node_.Sync(), node_.pods().size()), 0U);
+  EXPECT_EQ(Claims(), claims);
+
+  if (helm_ == "helm3") {
+    EXPECT_THAT(TryHelm({"install", "claimant", kChart}, WithAccount(40)).errors, HasSubstr("has to adopt"));
+  }
+  Helm({"install", "claimant", kChart, "--wait"}, WithAccount(30));
+  AwaitSweeps();
+  AwaitReady();
+  EXPECT_EQ(Claims(), claims);
+  EXPECT_EQ(plane_.Read(kAccountPath)["metadata"]["uid"], account_uid);
+  EXPECT_THAT(CloudWrites(), IsEmpty());
+}
+
+TEST_F(Installation, ServesClaimsFromTheirBirthToTheirEndWithLeastPrivilege) {
+  Helm({"install", "claimant", kChart, "--wait"});
+  // The pods notice this only at their next look, so the rest goes on during the renewal.
+  const std::string first_certificate = ServedCertificate(AwaitLeader());
+  plane_.Call("PATCH", kSecretPath, Yaml("data: null"));
+  RunTheExample();
+
+  // A balancer that names no address has the operator make and delete a claim.
+  plane_.Apply(R"(---
+    {apiVersion: claimant.dev/v1alpha1, kind: LoadBalancerClaim, metadata: {name: web, namespace: default},
+     spec: {listeners: [{name: http, port: 80}], members: {addresses: [192.0.2.11]}}})");
+  EVENTUALLY(Claims(), testing::SizeIs(5));
+  AwaitReady();
+
+  // What a GitOps tool sees: no claim's spec is written, and sweeps change nothing.
+  AwaitSweeps();
+  AwaitReady();
+  const std::vector<Json> settled = OurObjects();
+  for (const Json& object : settled) {
+    EXPECT_EQ(HealthOf(object), "Healthy") << object.Dump();
+    if (object["kind"] != "CloudAccount") {
+      EXPECT_EQ(object["metadata"]["generation"], 1) << object.Dump();
+    }
+  }
+  AwaitSweeps();
+  EXPECT_EQ(OurObjects(), settled);
+  const Json refused = plane_.Call("POST", "/apis/claimant.dev/v1alpha1/routeclaims", Yaml(R"(---
+    {apiVersion: claimant.dev/v1alpha1, kind: RouteClaim, metadata: {name: astray},
+     spec: {destination: 10.90.0.0/16, nextHop: {address: 198.18.0.1}}})"));
+  EXPECT_EQ(HealthOf(refused), "Progressing");
+  EVENTUALLY(HealthOf(plane_.Read("/apis/claimant.dev/v1alpha1/routeclaims/astray")), "Degraded");
+
+  plane_.Kubectl({"create", "rolebinding", "tenant", "--clusterrole=admin", "--user=tenant"});
+  plane_.Kubectl({"create", "rolebinding", "trusted", "--clusterrole=claimant-claim-editor", "--user=trusted"});
+  const auto may = [&](const std::string& user, const char* verb, const char* resource, const std::string& ns) {
+    return plane_.TryKubectl({"auth", "can-i", verb, resource, "-n", ns, "--as", user}).status == 0;
+  };
+  EVENTUALLY(may("tenant", "list", "floatingipclaims", "default"), true);
+  EVENTUALLY(may("trusted", "create", "floatingipclaims", "default"), true);
+  EXPECT_FALSE(may("tenant", "create", "floatingipclaims", "default"));
+  const std::string account = "system:serviceaccount:" + kNamespace + ":claimant";
+  EXPECT_TRUE(may(account, "list", "secrets", kNamespace));
+  EXPECT_FALSE(may(account, "list", "secrets", "default"));
+  EXPECT_FALSE(may(account, "update", "secrets/cloud", kNamespace));
+
+  // Every one of these connections is checked against the caBundle of the moment.
+  const auto served = [&] {
+    return std::pair(ServedCertificate(node_.pods().front()), ServedCertificate(node_.pods().back()));
+  };
+  const auto renewed = EVENTUALLY(served(), testing::Pair(Not(first_certificate), Not(first_certificate)));
+  EXPECT_EQ(renewed.first, renewed.second);
+
+  plane_.Kubectl({"delete", "claimant", "--all", "--all-namespaces", "--timeout=100s"});
+  EXPECT_THAT(DeniedRequests(), IsEmpty());
+}
+
+TEST_F(Installation, OnAStaleSchemaItSaysSoAndWritesNothingUntilAnUpgradeMendsIt) {
+  const std::string stale = directory_.path() + "/claimant";
+  OutputOf({{"cp", "-rL", kChart, stale}});
+  OutputOf({{"sed", "-i", "s/ pendingCreate:/ older:/", stale + "/files/crds/floatingipclaims.yaml"}});
+  const std::string values = WithAccount(20) + "webhook: {enabled: false}";
+  helm_ = "helm3";
+  Helm({"install", "claimant", stale, "--wait"}, values);
+  const Node::Pod& leader = AwaitLeader();
+
+  plane_.Apply("---\n{apiVersion: claimant.dev/v1alpha1, kind: FloatingIPClaim, metadata: {name: web}, spec: {}}");
+  EVENTUALLY(leader.process->Log(), HasSubstr("floatingipclaims.claimant.dev is older than this operator"));
+  AwaitSweeps();
+  EXPECT_THAT(CloudWrites(), IsEmpty());
+
+  Helm({"upgrade", "claimant", kChart}, values);
+  AwaitReady();
+  EXPECT_THAT(CloudWrites(), testing::ElementsAre(HasSubstr("floatingips")));
+}
+
+TEST_F(Installation, StartsBeforeThePodNetworkAndTrustsAPrivateAuthority) {
+  node_.BreakTheKubernetesService();
+  plane_.Kubectl({"label", "namespace", kNamespace, "--overwrite", "pod-security.kubernetes.io/enforce=privileged"});
+  // This cloud serves TLS. Its authority is moved from the account's Secret to the chart's ConfigMap.
+  const auto azure = Must(sandbox::SandboxServer::Start({.cloud = "azure"}));
+  StringMap secret = azure->account().secret;
+  plane_.Kubectl({"-n", kNamespace, "create", "configmap", "private", "--from-literal=root=" + secret.at("ca.crt")});
+  secret.erase("ca.crt");
+  plane_.Call("POST", "/api/v1/namespaces/" + kNamespace + "/secrets",
+              Yaml("metadata: {name: azure}").Set("stringData", secret));
+
+  Json values = Yaml(R"(
+    extraCA: {configMap: private, key: root}
+    networkPolicy: {enabled: true, metricsFrom: [{podSelector: {}}], egress: [{ports: [{port: 443}]}]}
+    account: {spec: {clusterPrefix: prod, credentials: {secretName: azure}}})");
+  values.At("account").At("spec").Set("azure", azure->account().block);
+  values.At("apiServer").Set("host", "127.0.0.1").Set("port", Must(http::Url::Parse(plane_.Server())).port);
+  Helm({"install", "other-name", kChart, "--wait", "--values", kChart + "/values-bootstrap.yaml"}, values.Dump());
+
+  AwaitReady();
+  EXPECT_EQ(AwaitLeader().object["spec"]["hostNetwork"], true);
+  EXPECT_THAT(DeniedRequests(), IsEmpty());
+  EXPECT_THAT(TryHelm({"install", "second", kChart}).errors, HasSubstr("cannot be imported"));
+}
+
+}  // namespace
+}  // namespace claimant::packaging

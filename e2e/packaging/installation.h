@@ -1,0 +1,66 @@
+// What the tests of the chart, the bundle and the alerts share: the image, and a cluster to install it in.
+#pragma once
+
+#include "e2e/harness/wait.h"
+#include "e2e/packaging/node.h"
+#include "e2e/sandbox/server.h"
+#include "operator/base/testing.h"
+
+namespace claimant::packaging {
+
+using harness::Words;
+
+inline const std::string kChart = "helm/claimant";
+
+// The unpacked image under test: the archive that CLAIMANT_IMAGE names, else one made of the built binary.
+const std::string& Image();
+// That of CLAIMANT_PREVIOUS_IMAGE, else the same.
+const std::string& PreviousImage();
+// Of Chart.yaml, and so the tag of Image(). PreviousImage() has the tag "previous".
+std::string AppVersion();
+
+// What `helm template` gives with these values, which are YAML.
+std::vector<Json> Render(std::string values = "{}", const Words& flags = {}, const std::string& chart = kChart);
+// Null if there is none.
+Json Find(const std::vector<Json>& objects, std::string_view kind, std::string_view name = "claimant");
+// The YAML blocks of a page of the manual, as one stream of documents.
+std::string YamlBlocksOf(const std::string& page);
+
+// A fresh control plane whose operator namespace enforces the restricted Pod Security level, a node, and a simulated
+// OpenStack whose credentials are in the Secret "cloud".
+class Installation : public testing::Test {
+ protected:
+  Installation();
+
+  // The node runs meanwhile. `values` are YAML.
+  harness::Outcome TryHelm(Words arguments, std::string values = "");
+  void Helm(Words arguments, std::string values = "");
+  // Until exactly two pods are there, both ready, and one of them leads.
+  Node::Pod& AwaitLeader();
+
+  // Applies examples/claims.yaml, waits until all is ready, and checks that the webhook is being asked.
+  void RunTheExample();
+  // The accounts and all claims.
+  std::vector<Json> OurObjects();
+  // Until the account and every claim are ready.
+  void AwaitReady();
+  // Each claim's name, UID and cloud ID.
+  std::vector<std::string> Claims();
+  // Returns once the leader has read the whole cloud twice more. It makes the account's syncInterval short.
+  void AwaitSweeps();
+
+  std::vector<std::string> CloudWrites();
+  std::vector<harness::AuditEvent> DeniedRequests();
+  // The sum of a metric's series, or -1.
+  static double Metric(const Node::Pod& pod, std::string_view name);
+  // What the pod's webhook shows a new connection. Throws unless the API server's caBundle vouches for it.
+  std::string ServedCertificate(const Node::Pod& pod);
+
+  std::string helm_ = "helm";
+  harness::ControlPlane plane_;
+  http::TemporaryDirectory directory_;
+  std::unique_ptr<sandbox::SandboxServer> cloud_ = Must(sandbox::SandboxServer::Start({.cloud = "openstack"}));
+  Node node_;
+};
+
+}  // namespace claimant::packaging
