@@ -56,6 +56,11 @@ class ServicePlanner {
 
   const Json& Published() const { return service_->status["loadBalancer"]["ingress"]; }
 
+  // Otherwise nothing says which stock annotations count, and what they have brought about must stay.
+  bool KnowsCloudOf(const api::Claim& claim) const {
+    return account_ != nullptr && account_->provider.cloud != nullptr && claim.account == account_name_;
+  }
+
   // ---- A Service that wants a balancer
 
   std::optional<Change> Serve() {
@@ -78,13 +83,16 @@ class ServicePlanner {
     Warn(readiness);
 
     if (!service_->HasFinalizer()) return SetServiceFinalizer{true};
+    if (auto keeping = KeepAddress()) return keeping;
+    // After a restart, the last verdict stands until the cloud has been read again.
+    const bool undecided = !refusal_ && view_.CapabilitiesOf(account_name_) == nullptr;
+    if (undecided && !StoredCondition().IsNull()) return change;
     // Status first, so that a claim which cannot be written does not hold it up.
     if (auto status = Report(readiness)) return status;
     return change;
   }
 
   std::optional<Change> TendClaims() {
-    if (auto change = KeepAddress()) return change;
     const Capabilities* capabilities = view_.CapabilitiesOf(account_name_);
     if (account_ == nullptr || account_->provider.cloud == nullptr || capabilities == nullptr) {
       AwaitAccount();
@@ -209,8 +217,7 @@ class ServicePlanner {
 
   std::optional<Change> KeepAddress() const {
     const api::Claim* address = view_.cluster().FindClaim(api::GeneratedAddressOf(balancer_name_));
-    // Without the account, nothing says whose annotations count.
-    if (address == nullptr || account_ == nullptr) return std::nullopt;
+    if (address == nullptr || !KnowsCloudOf(*address)) return std::nullopt;
     if (address->meta.labels.contains(api::kRetainLabel) == options_.keep_address) return std::nullopt;
     if (!options_.keep_address && !options_.faults.empty()) return std::nullopt;
     Json patch;
@@ -222,7 +229,7 @@ class ServicePlanner {
   Json Ingress() const {
     if (balancer_ == nullptr || balancer_->meta.deleted) return Json::Array();
     const api::ClaimStatus& status = balancer_->status;
-    if (!status.readiness) return Published();
+    if (!status.readiness || (!status.addresses.empty() && !KnowsCloudOf(*balancer_))) return Published();
 
     const auto& listeners = balancer_->desired.as<DesiredLoadBalancer>().listeners;
     // kube-proxy must not cut out a balancer that adds the PROXY header.

@@ -345,6 +345,24 @@ TEST_F(Planning, TroubleIsToldAndTakesNothingAway) {
   EXPECT_EQ(Ingress(web)[0]["ip"], "203.0.113.7");
 }
 
+TEST_F(Planning, ARestartDoesNotCallARefusedServiceReady) {
+  const Source web = GivenWorkingService();
+  GivenAccount("openstack: {}", {Feature::kSourceRanges});
+  Patch(web, "spec: {loadBalancerSourceRanges: [10.0.0.0/8]}");
+  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  view.SetCapabilities("default", nullptr);
+  EXPECT_THAT(Settle(web), IsEmpty());
+}
+
+TEST_F(Planning, ABrokenAccountUndoesNoStockAnnotation) {
+  const Source web = GivenWorkingService(R"(metadata: {annotations: {
+      loadbalancer.openstack.org/keep-floatingip: 'true', loadbalancer.openstack.org/hostname: shop.example}})");
+  const ClaimName address = GivenOwnAddress();
+  EXPECT_THAT(Settle(web), ElementsAre("patch " + address.name));
+  GivenAccount("mode: Manage");
+  EXPECT_THAT(Settle(web), IsEmpty());
+}
+
 TEST_F(Planning, AMistypedPlacementIsPutRightByReplacingAClaimThatHoldsNothing) {
   const Source web = GivenService("metadata: {annotations: {loadbalancer.openstack.org/subnet-id: typo}}");
   Settle(web);
