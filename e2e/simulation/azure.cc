@@ -1,0 +1,183 @@
+#include "e2e/sandbox/azure/azure.h"
+
+#include <algorithm>
+#include <map>
+
+#include "e2e/sandbox/azure/identity.h"
+#include "e2e/simulation/project.h"
+
+namespace claimant::simulation {
+namespace {
+
+using Type = Thing::Type;
+
+StringMap BehaviourFrom(Dice& dice, Duration operation_time) {
+  return {{"operationTime", FormatDuration(operation_time)},
+          {"pageSize", dice.OneIn(4) ? "2" : "100"},
+          {"busy", dice.Pick({"retryable", "conflict", "supersede"})},
+          {"childIfMatch", dice.Pick({"parent", "child", "ignored"})},
+          {"ifMatchOnDelete", dice.Pick({"true", "false"})},
+          {"ifNoneMatch", dice.Pick({"true", "false"})},
+          {"poolAddressesInParent", dice.Pick({"true", "false"})},
+          {"asyncHeaderOnDelete", dice.Pick({"true", "false"})},
+          {"letterCase", dice.OneIn(16) ? "varying" : "kept"},
+          {"tokenLifetime", dice.OneIn(8) ? "10m" : "12h"}};
+}
+
+std::string PathOf(std::string_view resource) {
+  return fmt::format("/subscriptions/{}/resourceGroups/Shared-RG/providers/Microsoft.Network/{}",
+                     sandbox::azure::kSubscription, resource);
+}
+
+// The resource that a child, such as an IP configuration, is part of.
+std::string ParentOf(const std::string& id) { return ToLower(id.substr(0, id.rfind('/', id.rfind('/') - 1))); }
+
+// A child's ETag is its parent's, and an address's changes with what uses it.
+Thing ThingOf(Type type, const Json& document) {
+  const Json& properties = document["properties"];
+  return {.type = type,
+          .id = ToLower(document["id"].Text()),
+          .identity = document["tags"]["claimant"].Text(),
+          .retained = document["tags"]["claimant-retained"].Text() == "true",
+          .content = Digest(document["tags"]) + Digest(properties, {"ipConfiguration"}),
+          .leaving = properties["provisioningState"].Text() == "Deleting"};
+}
+
+class Azure final : public Project {
+ public:
+  explicit Azure(Stage& stage) {
+    traits_ = {.provider = "azure",
+               .route_records = false,
+               .nodes = false,
+               .takeover = false,
+               .operation_time = stage.dice.Pick({200ms, 400ms, 3000ms})};
+    const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
+    if (behaviour.at("ifMatchOnDelete") == "true") {
+      traits_.conditional.insert(Type::kAddress);
+      if (behaviour.at("childIfMatch") != "ignored") traits_.conditional.insert(Type::kBalancer);
+    }
+    stage.Trace("cloud", "{}", Json(behaviour).Dump());
+    cloud_ = *sandbox::MakeAzure({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
+    for (int i = 1; i <= 3; ++i) traits_.machines.push_back({fmt::format("192.0.2.1{}", i)});
+  }
+
+  std::vector<Thing> Look() override {
+    std::vector<Thing> things;
+    Thing fixtures{.type = Type::kFixture, .id = "groups, networks and machines"};
+    cloud_->Inspect([&](std::string_view type, const Json& document) {
+      const Json& properties = document["properties"];
+      if (type.ends_with("/publicIPAddresses")) {
+        things.push_back(ThingOf(Type::kAddress, document));
+        things.back().attached_to = ParentOf(properties["ipConfiguration"]["id"].Text());
+      } else if (type.ends_with("/loadBalancers")) {
+        things.push_back(ThingOf(Type::kBalancer, document));
+        things.back().point = things.back().id;
+      } else {
+        fixtures.content += Digest(document["tags"]) + Digest(properties, {"routes", "provisioningState"});
+      }
+      for (const Json& route : properties["routes"].Items()) {
+        Thing& thing = things.emplace_back(ThingOf(Type::kRoute, route));
+        if (route["name"].Text().starts_with("cl1-")) thing.identity = route["name"].Text();
+        thing.destination = route["properties"]["addressPrefix"].Text();
+        thing.next_hop = route["properties"]["nextHopIpAddress"].Text();
+      }
+    });
+    things.push_back(fixtures);
+    return things;
+  }
+
+  std::set<std::string> Paths(const Thing& balancer) override {
+    const Json properties = Find(balancer)["properties"];
+    std::set<std::string> paths;
+    for (const Json& rule : properties["loadBalancingRules"].Items()) {
+      const Json& asks = rule["properties"];
+      for (const Json& pool : properties["backendAddressPools"].Items()) {
+        if (!EqualsIgnoreCase(pool["id"].Text(), asks["backendAddressPool"]["id"].Text())) continue;
+        for (const Json& member : pool["properties"]["loadBalancerBackendAddresses"].Items()) {
+          paths.insert(fmt::format("{}>{}:{}", asks["frontendPort"].Dump(), member["properties"]["ipAddress"].Text(),
+                                   asks["backendPort"].Dump()));
+        }
+      }
+    }
+    return paths;
+  }
+
+  bool IsWrite(const http::Request& request) const override {
+    return request.method != "GET" && request.method != "POST";
+  }
+
+  std::optional<Type> Lists(const http::Request& request) const override {
+    if (request.url.path.ends_with("/publicIPAddresses")) return Type::kAddress;
+    return request.url.path.ends_with("/loadBalancers") ? std::optional(Type::kBalancer) : std::nullopt;
+  }
+
+  bool IsLaterPage(const http::Request& request) const override { return !request.url.Parameter("$skiptoken").empty(); }
+
+  bool IsCreate(const http::Request& request) const override { return !request.headers.Get("If-None-Match").empty(); }
+
+  http::Response Refusal(int status) const override {
+    static const std::map<int, const char*> codes{
+        {401, "ExpiredAuthenticationToken"}, {409, "AnotherOperationInProgress"}, {429, "TooManyRequests"},
+        {500, "InternalServerError"},        {503, "ServiceUnavailable"},         {504, "GatewayTimeout"}};
+    return http::JsonResponse(
+        status, Json::Object({{"error", StringMap{{"code", codes.at(status)}, {"message", "injected"}}}}));
+  }
+
+  void FailOperation(const http::Request& /*request*/) override {
+    Send("POST", "/sandbox/settings", StringMap{{"failOperations", "1"}});
+  }
+
+  void AddAddress(const std::string& name) override {
+    Send("PUT", PathOf("publicIPAddresses/" + name), Literal(R"({"location": "westeurope", "sku": {"name": "Standard"},
+        "properties": {"publicIPAllocationMethod": "Static"}})"));
+  }
+
+  void AddRoute(const std::string& destination, const std::string& next_hop) override {
+    const StringMap route{
+        {"addressPrefix", destination}, {"nextHopType", "VirtualAppliance"}, {"nextHopIpAddress", next_hop}};
+    Send("PUT", PathOf(fmt::format("routeTables/nodes-routes/routes/theirs-{}", ++routes_)),
+         Json::Object({{"properties", route}}));
+  }
+
+  void Remove(const Thing& thing) override { Send("DELETE", thing.id, {}); }
+
+  // It is what uses an address that lets it go.
+  void Damage(const Thing& thing) override {
+    if (thing.type != Type::kBalancer) return;
+    Json document = Find(thing);
+    document.At("properties").Set("loadBalancingRules", Json::Array());
+    Send("PUT", thing.id, document);
+  }
+
+ private:
+  Json Find(const Thing& thing) {
+    Json found;
+    cloud_->Inspect([&](std::string_view /*type*/, const Json& document) {
+      if (EqualsIgnoreCase(document["id"].Text(), thing.id)) found = document;
+    });
+    return found;
+  }
+
+  void Send(const char* method, const std::string& path, const Json& body) {
+    namespace azure = sandbox::azure;
+    const http::Response token = cloud_->Handle(
+        {.method = "POST",
+         .url = CloudUrl(fmt::format("/{}/oauth2/v2.0/token", azure::kTenant)),
+         .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+         .body = fmt::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}/.default",
+                             azure::kAdministrator, azure::kClientSecret, azure::Behaviour().audience)});
+    cloud_->Handle({.method = method,
+                    .url = CloudUrl(path).With("api-version", "2024-05-01"),
+                    .headers = {{"Authorization", "Bearer " + Literal(token.body)["access_token"].Text()},
+                                {"Content-Type", "application/json"}},
+                    .body = body.IsNull() ? "" : body.Dump()});
+  }
+
+  int routes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Project> MakeAzureProject(Stage& stage) { return std::make_unique<Azure>(stage); }
+
+}  // namespace claimant::simulation

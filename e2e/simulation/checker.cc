@@ -1,0 +1,313 @@
+#include "e2e/simulation/checker.h"
+
+#include <algorithm>
+
+#include "operator/base/digest.h"
+
+namespace claimant::simulation {
+namespace {
+
+using Type = Thing::Type;
+
+constexpr size_t kClaimKeyLength = 16;
+constexpr std::string_view kGeneratedSuffix = ".lb.claimant";
+// The manual's figures.
+constexpr Duration kLandingTime = 2min;
+constexpr Duration kTrustInARead = 5s;
+// How long news may take to reach the controller here: a slow reply and a short pause, or a stale cache.
+constexpr Duration kSlowestReply = 30s;
+constexpr Duration kSlowestWatch = 1min;
+
+std::string NameOf(const Cluster* owner) { return owner ? "cluster " + owner->name : "the administrator"; }
+
+bool OnlyAttached(Thing before, const Thing* after) {
+  if (after != nullptr) before.attached_to = after->attached_to;
+  return after != nullptr && before == *after;
+}
+
+bool Deletes(const Thing& before, const Thing* after) {
+  return !before.leaving && (after == nullptr || after->leaving);
+}
+
+}  // namespace
+
+std::string IdentityOf(const Cluster& cluster, const Key& claim) {
+  std::string digits = cluster.id;
+  std::erase(digits, '-');
+  std::string bytes;
+  for (size_t i = 0; i < digits.size(); i += 2) bytes += static_cast<char>(std::stoi(digits.substr(i, 2), nullptr, 16));
+  const std::string hash = Base32(Sha256(fmt::format("{}/{}/{}", claim.kind, claim.ns, claim.name)));
+  return fmt::format("cl1-{}-{}-{}", cluster.prefix, Base32(bytes), hash.substr(0, kClaimKeyLength));
+}
+
+bool SameClaim(std::string_view one, std::string_view other) {
+  return one.size() > kClaimKeyLength && other.ends_with(one.substr(one.size() - kClaimKeyLength));
+}
+
+Key GeneratedAddressOf(const Key& balancer) {
+  return {"FloatingIPClaim", balancer.ns, balancer.name + std::string(kGeneratedSuffix)};
+}
+
+Checker::Checker(Stage& stage, Project& project) : stage_(stage), project_(project) { CatchUp(); }
+
+// ---- What the clusters ask for
+
+void Checker::Follow(Cluster& cluster) {
+  dossiers_[cluster.name];
+  cluster.api.Watch([this, &cluster](const Kubernetes::Object& object, bool gone) {
+    if (std::ranges::count(kClaimKinds, (*object)["kind"].Text()) > 0) NoteClaim(cluster, object, gone);
+  });
+}
+
+void Checker::NoteClaim(const Cluster& cluster, const Kubernetes::Object& object, bool gone) {
+  Dossier& dossier = dossiers_.at(cluster.name);
+  const Key key = Key::Of(*object);
+  const auto known = std::ranges::find_if(dossier.claims, [&](const auto& each) { return each.second.key == key; });
+  Claim& claim = known != dossier.claims.end() ? known->second : dossier.claims[IdentityOf(cluster, key)];
+  const Json& metadata = (*object)["metadata"];
+  if (!claim.object || claim.gone || (*claim.object)["metadata"]["generation"] != metadata["generation"])
+    claim.changed = stage_.Now();
+  claim.key = key;
+  claim.object = object;
+  claim.gone = gone;
+  if (!metadata["finalizers"].Items().empty()) claim.bound = object;
+
+  const Json& spec = (*object)["spec"];
+  if (!spec.Has("existing")) return;
+  (spec["existing"]["policy"].Text() == "Adopt" ? dossier.adopts : dossier.borrows)
+      .insert(spec.Has("destination") ? spec["destination"].Text() : spec["existing"]["id"].Text());
+}
+
+std::vector<const Checker::History*> Checker::HeldBy(const Cluster& cluster, const Key& claim) const {
+  const std::string identity = IdentityOf(cluster, claim);
+  std::vector<const History*> held;
+  for (const auto& [id, history] : things_) {
+    if (history.owner == &cluster && history.thing.identity == identity) held.push_back(&history);
+  }
+  return held;
+}
+
+const Checker::Claim* Checker::ClaimOf(const History& history) const {
+  const auto& claims = dossiers_.at(history.owner->name).claims;
+  const auto found = claims.find(history.thing.identity);
+  return found == claims.end() ? nullptr : &found->second;
+}
+
+bool Checker::Retains(const Claim& claim, const History& history) const {
+  if (!claim.bound) return false;
+  const std::string& policy = (*claim.bound)["spec"]["reclaimPolicy"].Text();
+  return policy.empty() ? history.adopted : policy == "Retain";
+}
+
+const Checker::History* Checker::RecordOf(const Cluster* owner, const Thing& entry) const {
+  for (const auto& [id, history] : things_) {
+    if (history.owner == owner && history.thing.type == Type::kRoute && history.thing.destination == entry.destination)
+      return &history;
+  }
+  return nullptr;
+}
+
+// ---- Corners
+
+void Checker::NoteDoubtfulListing(const Cluster& cluster, Type type, std::string_view text) {
+  dossiers_.at(cluster.name).doubtful.push_back({type, stage_.Now(), ToLower(text)});
+}
+
+std::optional<Corner> Checker::Hidden(const History& history) const {
+  if (history.corner) return history.corner;
+  // A thing whose ID is in its claim's status is known without any listing.
+  const Claim* claim = ClaimOf(history);
+  if (claim != nullptr && !claim->gone && (*claim->object)["status"]["id"].Text() == history.thing.id)
+    return std::nullopt;
+  const bool left_out = std::ranges::any_of(dossiers_.at(history.owner->name).doubtful, [&](const Listing& listing) {
+    return listing.type == history.thing.type && listing.at >= history.born &&
+           listing.text.find(history.thing.id) == std::string::npos;
+  });
+  return left_out ? std::optional(Corner::kIncompleteListing) : std::nullopt;
+}
+
+std::optional<Corner> Checker::Trespass(const Origin& origin, const History& history, const Thing* after) const {
+  const Thing& thing = history.thing;
+  if (project_.traits().conditional.contains(thing.type)) return std::nullopt;
+  const Instant read = origin.began - (Deletes(thing, after) ? 0s : kTrustInARead + kSlowestReply);
+  for (const auto& [owner, until] : history.former) {
+    if (until >= read && MayWrite(*origin.cluster, owner, thing, after)) return Corner::kCrossedHandover;
+  }
+  if (thing.markable()) return std::nullopt;
+  if (origin.late && history.born >= origin.sent) return Corner::kLateChange;
+  // The cloud may show an entry only once its operation is over.
+  const History* record = RecordOf(origin.cluster, thing);
+  const bool identical = record != nullptr && history.born + project_.traits().operation_time >= record->born;
+  return identical && history.owner == nullptr ? std::optional(Corner::kIdenticalRoute) : history.corner;
+}
+
+void Checker::Report(std::optional<Corner> corner, Promise promise, const std::string& what) {
+  corner ? stage_.Excuse(*corner, what) : stage_.Fail(promise, what);
+}
+
+// ---- What a write did
+
+void Checker::Witness(const Origin& origin, const std::function<void()>& write) {
+  CatchUp();
+  write();
+  Compare(&origin);
+}
+
+void Checker::Compare(const Origin* origin) {
+  std::vector<Thing> now = project_.Look();
+  for (auto each = things_.begin(); each != things_.end();) {
+    History& history = each->second;
+    const auto found = std::ranges::find(now, each->first, &Thing::id);
+    Thing* after = found == now.end() ? nullptr : &*found;
+    if (origin != nullptr && (after == nullptr || *after != history.thing)) Changed(*origin, history, after);
+    if (after == nullptr) {
+      each = things_.erase(each);
+      continue;
+    }
+    history.thing = std::move(*after);
+    now.erase(found);
+    ++each;
+  }
+  for (Thing& thing : now) {
+    History& history = things_[thing.id];
+    history = {.thing = std::move(thing), .owner = origin ? origin->cluster : nullptr, .born = stage_.Now()};
+    if (origin == nullptr) continue;
+    stage_.Trace("checker", "{} made {}", NameOf(history.owner), history.thing.ToString());
+    if (origin->cluster != nullptr) Made(*origin, history);
+  }
+}
+
+void Checker::Made(const Origin& origin, History& history) {
+  const Cluster& cluster = *origin.cluster;
+  const Thing& thing = history.thing;
+  const std::string what = fmt::format("cluster {} made {}", cluster.name, thing.ToString());
+  if (!thing.markable()) {
+    if (origin.late) history.corner = Corner::kLateChange;
+    if (RecordOf(&cluster, thing) != nullptr) return;
+    // Its record has just been taken over, and the entry goes with that.
+    for (const auto& [id, record] : things_) {
+      if (record.thing.type != Type::kRoute || record.thing.destination != thing.destination) continue;
+      const auto had_it = [&](const auto& former) {
+        return former.first == &cluster && former.second >= origin.began - kTrustInARead - kSlowestReply;
+      };
+      if (std::ranges::none_of(record.former, had_it)) continue;
+      history.owner = record.owner;
+      history.corner = Corner::kCrossedHandover;
+    }
+    return Report(history.corner, Promise::kNoLeaks, what + " with no record");
+  }
+
+  const Claim* claim = ClaimOf(history);
+  if (claim == nullptr) return stage_.Fail(Promise::kNoLeaks, what + " without the mark of any of its claims");
+  history.adopted = (*claim->object)["spec"].Has("existing");
+  const auto erased_note = [&](Instant erasure) { return erasure >= origin.began - kSlowestWatch; };
+  if (std::ranges::any_of(cluster.erasures, erased_note)) history.corner = Corner::kErasedNote;
+  if (stage_.Now() - origin.sent > kLandingTime) history.corner = Corner::kOverdueCreate;
+
+  for (const History* other : HeldBy(cluster, claim->key)) {
+    if (other == &history || other->thing.leaving) continue;
+    Report(history.corner ? history.corner : Hidden(*other), Promise::kNoLeaks,
+           fmt::format("{} for {}, which already has {}", what, claim->key.ToString(), other->thing.ToString()));
+  }
+  CheckLimit(origin, history, "", cluster.limits[static_cast<size_t>(thing.type)]);
+  if (cluster.namespace_limit && !claim->key.ns.empty())
+    CheckLimit(origin, history, claim->key.ns, *cluster.namespace_limit);
+}
+
+void Checker::CheckLimit(const Origin& origin, const History& made, std::string_view ns, int limit) {
+  int count = 0;
+  int hidden = 0;
+  std::optional<Corner> corner;
+  for (const auto& [id, history] : things_) {
+    if (history.owner != made.owner || history.thing.type != made.thing.type || history.thing.leaving) continue;
+    // Limits gate only creates, so what is adopted or taken over meanwhile does not count against this one.
+    if (!history.former.empty() && history.former.back().second >= origin.began - kSyncInterval) continue;
+    if (!ns.empty() && ClaimOf(history)->key.ns != ns) continue;
+    ++count;
+    if (const auto why = Hidden(history)) {
+      ++hidden;
+      corner = why;
+    }
+  }
+  if (count <= limit) return;
+  Report(count - hidden <= limit ? corner : std::nullopt, Promise::kBounded,
+         fmt::format("cluster {} made {}, and now has {}{}{} where the limit is {}", made.owner->name,
+                     made.thing.ToString(), count, ns.empty() ? "" : " in ", ns, limit));
+}
+
+bool Checker::MayWrite(const Cluster& writer, const Cluster* owner, const Thing& before, const Thing* after) const {
+  if (owner == &writer) return true;
+  const Dossier& dossier = dossiers_.at(writer.name);
+  // A route whose name is its mark changes hands by being replaced.
+  const bool route = before.type == Type::kRoute;
+  if (Deletes(before, after) && !(route && !project_.traits().route_records) && before.type != Type::kEntry)
+    return false;
+  if (owner == nullptr) {
+    return dossier.adopts.contains(before.destination.empty() ? before.id : before.destination) ||
+           (dossier.borrows.contains(before.id) && OnlyAttached(before, after));
+  }
+  return before.markable() && writer.predecessors.contains(owner->name) &&
+         std::ranges::any_of(dossier.claims, [&](const auto& claim) {
+           return route ? claim.second.key.kind == "RouteClaim" : SameClaim(claim.first, before.identity);
+         });
+}
+
+void Checker::Changed(const Origin& origin, History& history, const Thing* after) {
+  const Thing& before = history.thing;
+  const bool remarked = after != nullptr && after->identity != before.identity;
+  const char* verb = Deletes(before, after) ? "deleted" : (remarked ? "marked" : "changed");
+  const std::string what = fmt::format("{} {} {}", NameOf(origin.cluster), verb, before.ToString());
+  stage_.Trace("checker", "{}", what);
+  if (origin.cluster == nullptr) return;
+
+  if (!MayWrite(*origin.cluster, history.owner, before, after)) {
+    // An address comes loose when the balancer that it served lets it go, and that was a write to the balancer.
+    const auto from = things_.find(before.attached_to);
+    const bool came_loose = OnlyAttached(before, after) && after->attached_to.empty() && from != things_.end() &&
+                            from->second.thing.type == Type::kBalancer;
+    if (!came_loose)
+      Report(Trespass(origin, history, after), Promise::kHandsOff,
+             what + ", which belongs to " + NameOf(history.owner));
+  } else if (history.owner == origin.cluster && before.markable() && Deletes(before, after)) {
+    CheckDeletion(origin, history);
+  }
+
+  if (origin.late && before.type == Type::kRoute) {
+    // The record may now cover other hops than it did.
+    for (auto& [id, entry] : things_) {
+      if (!entry.thing.markable() && entry.thing.destination == before.destination) entry.corner = Corner::kLateChange;
+    }
+  }
+  if (!remarked) return;
+  if (!dossiers_.at(origin.cluster->name).claims.contains(after->identity)) {
+    return stage_.Fail(Promise::kNoLeaks, what + " with no mark of any of its claims");
+  }
+  Transfer(history, origin.cluster);
+}
+
+void Checker::Transfer(History& history, const Cluster* to) {
+  const Cluster* from = history.owner;
+  history.adopted |= from == nullptr;
+  for (auto& [id, each] : things_) {
+    const bool covered = history.thing.type == Type::kRoute && !each.thing.markable() && each.owner == from &&
+                         each.thing.destination == history.thing.destination;
+    if (&each != &history && !covered) continue;
+    each.former.emplace_back(from, stage_.Now());
+    each.owner = to;
+  }
+}
+
+// Its own things too are deleted only when their claims say so.
+void Checker::CheckDeletion(const Origin& origin, const History& history) {
+  const Claim& claim = *ClaimOf(history);
+  const bool reservation = history.thing.type == Type::kRoute && history.thing.next_hop.empty();
+  if (claim.gone || claim.changed >= origin.began || reservation || HeldBy(*origin.cluster, claim.key).size() > 1)
+    return;
+  const bool follows_balancer = claim.key.name.ends_with(kGeneratedSuffix);
+  if (IsDeleted(*claim.object) && (follows_balancer || !Retains(claim, history))) return;
+  stage_.Fail(Promise::kHandsOff,
+              fmt::format("cluster {} deleted {}, although {} {}", origin.cluster->name, history.thing.ToString(),
+                          claim.key.ToString(), IsDeleted(*claim.object) ? "retains it" : "still wants it"));
+}
+
+}  // namespace claimant::simulation

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "e2e/simulation/kubernetes.h"
+
+namespace claimant::simulation {
+
+// In the order of Thing::Type.
+inline constexpr std::array<std::string_view, 3> kClaimKinds{"FloatingIPClaim", "RouteClaim", "LoadBalancerClaim"};
+inline constexpr Duration kSyncInterval = 2min;
+
+// A cluster, and what its people have set and done.
+struct Cluster {
+  Cluster(Stage& stage, std::string short_name) : name(std::move(short_name)), api(stage) {}
+
+  const std::string name;
+  Kubernetes api;
+  std::string id;
+  std::string prefix;
+  std::array<int, kClaimKinds.size()> limits{};
+  std::optional<int> namespace_limit;
+
+  // The names of the clusters that its account takes over from.
+  std::set<std::string> predecessors;
+  // When its statuses were erased.
+  std::vector<Instant> erasures;
+  // Switched off for good.
+  bool retired = false;
+};
+
+}  // namespace claimant::simulation

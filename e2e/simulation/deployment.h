@@ -1,0 +1,43 @@
+// One cluster's operator: a succession of processes, each with the real controller in it, that crash, pause and take
+// the lease from one another.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "e2e/simulation/wire.h"
+
+namespace claimant::simulation {
+
+inline constexpr const char* kOperatorNamespace = "claimant-system";
+
+class Deployment {
+ public:
+  // Starts the first process, which leads at once.
+  Deployment(Stage& stage, Wire& wire, Cluster& cluster);
+  // Only once the scheduler has finished.
+  ~Deployment();
+
+  // The leader dies, and a new process takes over once the lease has run out.
+  void Crash();
+  // The leader stands still, maybe for longer than its lease, and then goes on from where it was.
+  void Pause();
+  // One kind's watch falls behind.
+  void StallWatch();
+  // For good.
+  void Stop();
+
+ private:
+  class Process;
+
+  void Start(Duration until_it_leads);
+  Process& Newest() { return *processes_.back(); }
+
+  Stage& stage_;
+  Wire& wire_;
+  Cluster& cluster_;
+  // A dead one stays, since its jobs still refer to it.
+  std::vector<std::unique_ptr<Process>> processes_;
+};
+
+}  // namespace claimant::simulation

@@ -1,0 +1,180 @@
+#include "e2e/sandbox/hetzner/hetzner.h"
+
+#include <algorithm>
+
+#include "e2e/simulation/project.h"
+
+namespace claimant::simulation {
+namespace {
+
+using Type = Thing::Type;
+
+StringMap BehaviourFrom(Dice& dice, Duration action_time) {
+  return {{"action-time", FormatDuration(action_time)},
+          {"max-page-size", dice.OneIn(4) ? "3" : "50"},
+          {"early-effects", dice.Pick({"false", "true"})},
+          {"direct-reassign", dice.Pick({"false", "true"})},
+          {"busy-network", dice.Pick({"conflict", "locked"})},
+          {"identical-route", dice.Pick({"invalid_input", "uniqueness_error", "success"})},
+          {"absent-route", dice.Pick({"not_found", "invalid_input", "success"})}};
+}
+
+Thing Marked(Type type, const Json& object) {
+  const Json& labels = object["labels"];
+  Thing thing{.type = type, .id = std::to_string(*object["id"].AsInt()), .content = Digest(object, {"server"})};
+  if (labels.Has("claimant.dev/owner-id")) {
+    thing.identity = labels["claimant.dev/owner-id"].Text() + "-" + labels["claimant.dev/claim-key"].Text();
+  }
+  thing.retained = labels["claimant.dev/retained"].Text() == "true";
+  if (const auto server = object["server"].AsInt()) thing.attached_to = std::to_string(*server);
+  thing.destination = labels["claimant.dev/route-destination"].Text();
+  std::ranges::replace(thing.destination, '-', '/');
+  return thing;
+}
+
+class Hetzner final : public Project {
+ public:
+  explicit Hetzner(Stage& stage) {
+    traits_ = {.provider = "hetzner",
+               .balancers_take_addresses = false,
+               .operation_time = stage.dice.Pick({300ms, 900ms, 2500ms})};
+    const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
+    stage.Trace("cloud", "{}", Json(behaviour).Dump());
+    cloud_ = *sandbox::MakeHetzner({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
+    token_ = cloud_->account().secret.at("token");
+    // Networks are shown before servers.
+    cloud_->Inspect([&](std::string_view type, const Json& object) {
+      if (type == "network" && object["name"].Text() == "cluster") network_ = object["id"].Dump();
+      const Json& leg = object["private_net"][0];
+      if (type != "server" || leg["network"].Dump() != network_) return;
+      traits_.machines.push_back({leg["ip"].Text(), "hcloud://" + object["id"].Dump(), object["id"].Dump()});
+    });
+  }
+
+  std::vector<Thing> Look() override {
+    std::vector<Thing> things;
+    Thing fixtures{.type = Type::kFixture, .id = "networks and servers"};
+    cloud_->Inspect([&](std::string_view type, const Json& object) {
+      if (type == "floating_ip") {
+        things.push_back(Marked(Type::kAddress, object));
+      } else if (type == "firewall") {
+        things.push_back(Marked(Type::kRoute, object));
+      } else if (type == "load_balancer") {
+        things.push_back(Marked(Type::kBalancer, object));
+      } else {
+        fixtures.content += Digest(object, {"routes", "server_type", "location"});
+      }
+      if (type != "network") return;
+      for (const Json& route : object["routes"].Items()) {
+        const std::string &destination = route["destination"].Text(), &hop = route["gateway"].Text();
+        things.push_back(
+            {.type = Type::kEntry, .id = destination + " via " + hop, .destination = destination, .next_hop = hop});
+      }
+    });
+    things.push_back(fixtures);
+    return things;
+  }
+
+  std::set<std::string> Paths(const Thing& balancer) override {
+    const Json object = Find(balancer);
+    std::set<std::string> paths;
+    for (const Json& service : object["services"].Items()) {
+      for (const Json& target : object["targets"].Items()) {
+        const auto machine = std::ranges::find(traits_.machines, target["server"]["id"].Dump(), &Host::point);
+        paths.insert(fmt::format("{}>{}:{}", service["listen_port"].Dump(),
+                                 machine == traits_.machines.end() ? "?" : machine->address,
+                                 service["destination_port"].Dump()));
+      }
+    }
+    return paths;
+  }
+
+  bool IsWrite(const http::Request& request) const override { return request.method != "GET"; }
+
+  std::optional<Type> Lists(const http::Request& request) const override {
+    return request.method == "GET" && request.url.Parameter("name").empty() ? CollectionAt(request.url.path)
+                                                                            : std::nullopt;
+  }
+
+  bool IsLaterPage(const http::Request& request) const override {
+    return ParseInt(request.url.Parameter("page")).value_or(1) > 1;
+  }
+
+  bool IsCreate(const http::Request& request) const override {
+    return request.method == "POST" && CollectionAt(request.url.path);
+  }
+
+  http::Response Refusal(int status) const override {
+    static const std::map<int, const char*> codes{{401, "unauthorized"},        {409, "conflict"},
+                                                  {429, "rate_limit_exceeded"}, {500, "server_error"},
+                                                  {503, "unavailable"},         {504, "timeout"}};
+    return http::JsonResponse(
+        status, Json::Object({{"error", StringMap{{"code", codes.at(status)}, {"message", "injected"}}}}));
+  }
+
+  void FailOperation(const http::Request& request) override {
+    std::string command = request.url.Segments().back();
+    if (command.ends_with("assign")) command += "_floating_ip";
+    if (command == "load_balancers") command = "create_load_balancer";
+    Send("POST", "/sandbox/failing-actions", StringMap{{"command", command}});
+  }
+
+  void AddAddress(const std::string& name) override {
+    Send("POST", "/v1/floating_ips", StringMap{{"type", "ipv4"}, {"home_location", "fsn1"}, {"name", name}});
+  }
+
+  void AddRoute(const std::string& destination, const std::string& next_hop) override {
+    ChangeRoutes("add_route", destination, next_hop);
+  }
+
+  void Remove(const Thing& thing) override {
+    if (thing.type == Type::kEntry) return ChangeRoutes("delete_route", thing.destination, thing.next_hop);
+    Send("DELETE", PathOf(thing), {});
+  }
+
+  void Damage(const Thing& thing) override {
+    if (thing.type == Type::kAddress) return Send("POST", PathOf(thing) + "/actions/unassign", {});
+    Send("POST", PathOf(thing) + "/actions/delete_service",
+         Json::Object({{"listen_port", Find(thing)["services"][0]["listen_port"]}}));
+  }
+
+ private:
+  static std::optional<Type> CollectionAt(std::string_view path) {
+    if (path == "/v1/floating_ips") return Type::kAddress;
+    if (path == "/v1/firewalls") return Type::kRoute;
+    return path == "/v1/load_balancers" ? std::optional(Type::kBalancer) : std::nullopt;
+  }
+
+  static std::string PathOf(const Thing& thing) {
+    return (thing.type == Type::kAddress ? "/v1/floating_ips/" : "/v1/load_balancers/") + thing.id;
+  }
+
+  Json Find(const Thing& thing) {
+    Json found;
+    cloud_->Inspect([&](std::string_view /*type*/, const Json& object) {
+      if (object["id"].AsInt() == ParseInt(thing.id)) found = object;
+    });
+    return found;
+  }
+
+  void ChangeRoutes(std::string_view verb, const std::string& destination, const std::string& next_hop) {
+    Send("POST", fmt::format("/v1/networks/{}/actions/{}", network_, verb),
+         StringMap{{"destination", destination}, {"gateway", next_hop}});
+  }
+
+  void Send(const char* method, const std::string& path, const Json& body) {
+    cloud_->Handle({.method = method,
+                    .url = CloudUrl(path),
+                    .headers = {{"Authorization", "Bearer " + token_}},
+                    .body = body.IsNull() ? "" : body.Dump()});
+  }
+
+  std::string token_;
+  std::string network_;
+};
+
+}  // namespace
+
+std::unique_ptr<Project> MakeHetznerProject(Stage& stage) { return std::make_unique<Hetzner>(stage); }
+
+}  // namespace claimant::simulation

@@ -1,0 +1,235 @@
+#include "e2e/sandbox/openstack/openstack.h"
+
+#include <algorithm>
+#include <map>
+
+#include "e2e/simulation/project.h"
+
+namespace claimant::simulation {
+namespace {
+
+using Type = Thing::Type;
+
+constexpr int kMachines = 4;
+
+StringMap BehaviourFrom(Dice& dice, Duration pending) {
+  const char* page_size = dice.OneIn(4) ? "3" : "1000";
+  return {{"pending", FormatDuration(pending)},
+          {"providers", dice.Pick({"ovn", "amphora"})},
+          {"neutron-page-size", page_size},
+          {"octavia-page-size", page_size},
+          {"token-lifetime", dice.OneIn(8) ? "4m" : "12h"}};
+}
+
+// What follows `key` in the text, up to the next `end`.
+std::string After(const std::string& text, std::string_view key, char end) {
+  const size_t at = text.find(key);
+  return at == std::string::npos ? "" : text.substr(at + key.size(), text.find(end, at + key.size()) - at - key.size());
+}
+
+Thing Described(Type type, const Json& row) {
+  const std::string& description = row["description"].Text();
+  return {.type = type,
+          .id = row["id"].Text(),
+          .identity = description.starts_with("cl1-") ? After(description, "", ' ') : "",
+          .retained = After(description, " retained=", ' ') == "true",
+          .content = Digest(row, {"port_id", "fixed_ip_address", "router_id", "port_details", "status",
+                                  "revision_number", "updated_at"}),
+          .attached_to = row["port_id"].Text(),
+          .destination = After(row["name"].Text(), " to=", ' ')};
+}
+
+Thing Balancer(const Json& row) {
+  const std::string& status = row["provisioning_status"].Text();
+  Thing thing{.type = Type::kBalancer,
+              .id = row["id"].Text(),
+              .content = Digest(row),
+              .leaving = status == "PENDING_DELETE",
+              .broken = status == "ERROR",
+              .point = row["vip_port_id"].Text()};
+  for (const Json& tag : row["tags"].Items()) {
+    if (tag.Text().starts_with("cl1-")) thing.identity = tag.Text();
+    thing.retained |= tag.Text() == "claimant.dev/retained=true";
+  }
+  return thing;
+}
+
+class OpenStack final : public Project {
+ public:
+  explicit OpenStack(Stage& stage) {
+    traits_ = {.provider = "openstack",
+               .one_address_a_machine = true,
+               .nodes = false,
+               .takeover = false,
+               .conditional = {Type::kAddress},
+               .operation_time = stage.dice.Pick({100ms, 400ms, 1400ms})};
+    const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
+    stage.Trace("cloud", "{}", Json(behaviour).Dump());
+    cloud_ = *sandbox::MakeOpenStack({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
+    const StringMap files = cloud_->files();
+    conf_ = files.at("cloud.conf");
+    ids_ = Literal(files.at("ids.json"));
+    LogIn();
+    for (int i = 1; i <= kMachines; ++i) AddMachine(i);
+  }
+
+  std::vector<Thing> Look() override {
+    std::vector<Thing> things;
+    Thing fixtures{.type = Type::kFixture, .id = "networks, routers and machines"};
+    cloud_->Inspect([&](std::string_view type, const Json& row) {
+      if (type == "floatingip") {
+        things.push_back(Described(Type::kAddress, row));
+      } else if (type == "address_group") {
+        things.push_back(Described(Type::kRoute, row));
+      } else if (type == "loadbalancer") {
+        things.push_back(Balancer(row));
+      } else if (type == "listener" || type == "pool" || type == "member" || type == "healthmonitor") {
+        std::ranges::find(things, row["_loadbalancer_id"].Text(), &Thing::id)->content += Digest(row);
+      } else if (type != "port" || row["device_owner"].Text().starts_with("compute:")) {
+        fixtures.content += Digest(row, {"routes", "allowed_address_pairs", "revision_number", "updated_at"});
+        AddEntries(row, things);
+      }
+    });
+    things.push_back(fixtures);
+    return things;
+  }
+
+  std::set<std::string> Paths(const Thing& balancer) override {
+    std::set<std::string> paths;
+    for (const Json& listener : PartsOf(balancer, "listener")) {
+      for (const Json& member : PartsOf(balancer, "member")) {
+        if (member["_pool_id"] != listener["default_pool_id"]) continue;
+        paths.insert(fmt::format("{}>{}:{}", listener["protocol_port"].Dump(), member["address"].Text(),
+                                 member["protocol_port"].Dump()));
+      }
+    }
+    return paths;
+  }
+
+  bool IsWrite(const http::Request& request) const override {
+    return request.method != "GET" && !request.url.path.ends_with("/auth/tokens");
+  }
+
+  std::optional<Type> Lists(const http::Request& request) const override {
+    return request.method == "GET" && request.url.Parameter("limit") != "1" ? CollectionAt(request.url.path)
+                                                                            : std::nullopt;
+  }
+
+  bool IsLaterPage(const http::Request& request) const override { return !request.url.Parameter("marker").empty(); }
+
+  bool IsCreate(const http::Request& request) const override {
+    return request.method == "POST" && CollectionAt(request.url.path);
+  }
+
+  http::Response Refusal(int status) const override {
+    return http::JsonResponse(
+        status, Json::Object({{"NeutronError", StringMap{{"type", "Injected"}, {"message", "injected"}}}}));
+  }
+
+  void FailOperation(const http::Request& /*request*/) override {
+    Send("POST", "/sandbox/openstack/fail-next-change", {});
+  }
+
+  void AddAddress(const std::string& name) override {
+    Send(
+        "POST", "/v2.0/floatingips",
+        Json::Object({{"floatingip", Json::Object({{"floating_network_id", ids_["public"]}, {"description", name}})}}));
+  }
+
+  void AddRoute(const std::string& destination, const std::string& next_hop) override {
+    ChangeRoutes("add_extraroutes", destination, next_hop);
+  }
+
+  void Remove(const Thing& thing) override {
+    if (thing.type == Type::kEntry) return ChangeRoutes("remove_extraroutes", thing.destination, thing.next_hop);
+    if (thing.type == Type::kAddress) {
+      Send("DELETE", "/v2.0/floatingips/" + thing.id, {});
+    } else {
+      Send("DELETE", "/v2/lbaas/loadbalancers/" + thing.id, {}, "cascade=true");
+    }
+  }
+
+  void Damage(const Thing& thing) override {
+    if (thing.type == Type::kAddress) {
+      Send("PUT", "/v2.0/floatingips/" + thing.id, Literal(R"({"floatingip": {"port_id": null}})"));
+    } else if (const std::vector<Json> listeners = PartsOf(thing, "listener"); !listeners.empty()) {
+      Send("DELETE", "/v2/lbaas/listeners/" + listeners.front()["id"].Text(), {});
+    }
+  }
+
+ private:
+  static std::optional<Type> CollectionAt(std::string_view path) {
+    if (path.ends_with("/floatingips")) return Type::kAddress;
+    if (path.ends_with("/address-groups")) return Type::kRoute;
+    return path.ends_with("/loadbalancers") ? std::optional(Type::kBalancer) : std::nullopt;
+  }
+
+  static void AddEntries(const Json& parent, std::vector<Thing>& things) {
+    for (const Json& route : parent["routes"].Items()) {
+      const std::string &destination = route["destination"].Text(), &hop = route["nexthop"].Text();
+      things.push_back(
+          {.type = Type::kEntry, .id = destination + " via " + hop, .destination = destination, .next_hop = hop});
+    }
+    for (const Json& pair : parent["allowed_address_pairs"].Items()) {
+      const std::string &range = pair["ip_address"].Text(), &machine = parent["fixed_ips"][0]["ip_address"].Text();
+      things.push_back(
+          {.type = Type::kOpening, .id = range + " at " + machine, .destination = range, .next_hop = machine});
+    }
+  }
+
+  void LogIn() {
+    Json identity = Json::Object({{"methods", Json::Array({"application_credential"})}});
+    identity.At("application_credential")
+        .Set("id", After(conf_, "application-credential-id=", '\n'))
+        .Set("secret", After(conf_, "application-credential-secret=", '\n'));
+    const Json body = Json::Object({{"auth", Json::Object({{"identity", identity}})}});
+    token_ = cloud_->Handle({.method = "POST", .url = CloudUrl("/v3/auth/tokens"), .body = body.Dump()})
+                 .headers.Get("X-Subject-Token");
+  }
+
+  void AddMachine(int number) {
+    const std::string address = fmt::format("192.0.2.{}", 10 + number);
+    const std::string server = fmt::format("00000000-0000-4000-8000-{:012}", number);
+    const Json port = Json::Object({{"network_id", ids_["private"]},
+                                    {"device_owner", "compute:nova"},
+                                    {"device_id", server},
+                                    {"fixed_ips", Json::Array({StringMap{{"ip_address", address}}})}});
+    const Json made = Literal(Send("POST", "/v2.0/ports", Json::Object({{"port", port}})).body);
+    traits_.machines.push_back({address, "openstack:///" + server, made["port"]["id"].Text()});
+  }
+
+  std::vector<Json> PartsOf(const Thing& balancer, std::string_view wanted) {
+    std::vector<Json> parts;
+    cloud_->Inspect([&](std::string_view type, const Json& row) {
+      if (type == wanted && row["_loadbalancer_id"].Text() == balancer.id) parts.push_back(row);
+    });
+    return parts;
+  }
+
+  void ChangeRoutes(std::string_view verb, const std::string& destination, const std::string& next_hop) {
+    Json body;
+    body.At("router").At("routes").Append(StringMap{{"destination", destination}, {"nexthop", next_hop}});
+    Send("PUT", fmt::format("/v2.0/routers/{}/{}", ids_["router"].Text(), verb), body);
+  }
+
+  http::Response Send(const char* method, const std::string& path, const Json& body, const char* query = "") {
+    http::Request request{
+        .method = method, .url = CloudUrl(path), .headers = {{"X-Auth-Token", token_}}, .body = body.Dump()};
+    request.url.query = query;
+    http::Response response = cloud_->Handle(request);
+    if (response.status != 401) return response;
+    LogIn();
+    request.headers.Set("X-Auth-Token", token_);
+    return cloud_->Handle(request);
+  }
+
+  std::string conf_;
+  Json ids_;
+  std::string token_;
+};
+
+}  // namespace
+
+std::unique_ptr<Project> MakeOpenStackProject(Stage& stage) { return std::make_unique<OpenStack>(stage); }
+
+}  // namespace claimant::simulation

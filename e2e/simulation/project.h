@@ -1,0 +1,116 @@
+// One simulated cloud project, as the checker sees it and as its administrator meddles with it. It reads the
+// simulator's own objects, and knows of the product only the stored formats that the manual states.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "e2e/sandbox/simulated_cloud.h"
+#include "e2e/simulation/stage.h"
+
+namespace claimant::simulation {
+
+struct Thing {
+  enum class Type {
+    // What can carry a mark. A route is its record, where it has one.
+    kAddress,
+    kRoute,
+    kBalancer,
+    // Entries of a shared parent: a route that cannot carry a mark, and whatever lets traffic pass a machine's guard.
+    kEntry,
+    kOpening,
+    // Networks, routers and machines, less their entries.
+    kFixture,
+  };
+
+  Type type;
+  std::string id;
+  std::string identity;  // Of its mark.
+  bool retained = false;
+  // A digest of all that it is, except for `attached_to`.
+  uint64_t content = 0;
+  bool leaving = false;  // Its deletion has been accepted.
+  bool broken = false;   // Beyond repair, says the cloud.
+
+  std::string attached_to;  // Of an address: the `point` of a machine or of a balancer.
+  std::string point;        // Of a balancer.
+  std::string destination;  // Of a route, a record or an opening.
+  std::string next_hop;     // Of a route; a record has none.
+
+  bool markable() const { return type <= Type::kBalancer; }
+  std::string ToString() const;
+  bool operator==(const Thing&) const = default;
+};
+
+struct Host {
+  std::string address;
+  std::string provider_id;
+  std::string point;
+};
+
+class Project {
+ public:
+  struct Traits {
+    std::string provider;
+    std::vector<Host> machines;
+    bool balancers_take_addresses = true;
+    bool addresses_on_nodes = true;
+    bool one_address_a_machine = false;
+    bool route_records = true;
+    bool security_groups = false;
+    bool nodes = true;
+    bool takeover = true;
+    // Those whose writes the cloud itself makes conditional.
+    std::set<Thing::Type> conditional;
+    Duration operation_time{};
+  };
+
+  virtual ~Project() = default;
+
+  const Traits& traits() const { return traits_; }
+  sandbox::SimulatedCloud& cloud() { return *cloud_; }
+
+  virtual std::vector<Thing> Look() = 0;
+  // Where a balancer leads: "80>192.0.2.11:30080" for each listener and member.
+  virtual std::set<std::string> Paths(const Thing& balancer) = 0;
+
+  virtual bool IsWrite(const http::Request& request) const = 0;
+  // What a GET lists, if it is a collection of things that carry marks.
+  virtual std::optional<Thing::Type> Lists(const http::Request& request) const = 0;
+  virtual bool IsLaterPage(const http::Request& request) const = 0;
+  // Whether it makes something that carries a mark.
+  virtual bool IsCreate(const http::Request& request) const = 0;
+  // In the cloud's own words.
+  virtual http::Response Refusal(int status) const = 0;
+  // The operation that `request` is about to start, or else the next, is accepted and then fails.
+  virtual void FailOperation(const http::Request& request) = 0;
+
+  // The administrator's requests, which the cloud may refuse.
+  virtual void AddAddress(const std::string& name) = 0;
+  virtual void AddRoute(const std::string& destination, const std::string& next_hop) = 0;
+  // Of an address, a balancer, or a route with a next hop.
+  virtual void Remove(const Thing& thing) = 0;
+  // Detaches an address, or takes a listener from a balancer.
+  virtual void Damage(const Thing& thing) = 0;
+
+ protected:
+  Traits traits_;
+  std::unique_ptr<sandbox::SimulatedCloud> cloud_;
+};
+
+// Each draws the cloud's behaviour, where that is uncertain or varies, from the stage's dice.
+std::unique_ptr<Project> MakeAzureProject(Stage& stage);
+std::unique_ptr<Project> MakeHetznerProject(Stage& stage);
+std::unique_ptr<Project> MakeOpenStackProject(Stage& stage);
+
+// Where the simulated clouds pretend to be. No socket is ever opened.
+http::Url CloudUrl(std::string_view path = "");
+// Of the members of an object, but for some. Their order does not count.
+uint64_t Digest(const Json& json, std::initializer_list<std::string_view> except = {});
+// Of text that the simulation itself wrote.
+Json Literal(std::string_view text);
+
+}  // namespace claimant::simulation

@@ -1,0 +1,286 @@
+#include "e2e/simulation/settlement.h"
+
+#include <algorithm>
+
+namespace claimant::simulation {
+namespace {
+
+using History = Checker::History;
+using Type = Thing::Type;
+
+bool IsReady(const Json& object) { return ReadyCondition(object)["status"].Text() == "True"; }
+const std::string& AddressOf(const Json& node) { return node["status"]["addresses"][0]["address"].Text(); }
+
+// One claim, against the cloud.
+class Inquest {
+ public:
+  Inquest(const Cluster& cluster, const Json& claim, const Checker& checker, Project& project)
+      : cluster_(cluster),
+        claim_(claim),
+        spec_(claim["spec"]),
+        key_(Key::Of(claim)),
+        checker_(checker),
+        project_(project),
+        type_(static_cast<Type>(std::ranges::find(kClaimKinds, key_.kind) - kClaimKinds.begin())),
+        held_(checker.HeldBy(cluster, key_)) {}
+
+  // Empty if all is well.
+  std::string Complaint() const {
+    const Json& condition = ReadyCondition(claim_);
+    const std::string says = fmt::format("says {} \"{}\"", condition["reason"].Text(), condition["message"].Text());
+    if (IsDeleted(claim_)) return UsedByBalancer() ? "" : "is not gone, and " + says;
+    if (claim_["status"]["observedGeneration"] != claim_["metadata"]["generation"]) return "has not been looked at";
+    if (claim_["status"].Has("pendingCreate")) return "still awaits a create";
+    if (!IsReady(claim_)) return BorneOut(condition["reason"].Text()) ? "" : says + ", with no cause";
+
+    const History* held = Held();
+    if (held == nullptr || held_.size() > 1) return fmt::format("is Ready, and has {} things", held_.size());
+    if (claim_["status"]["id"].Text() != held->thing.id) return "is Ready, but does not show " + held->thing.ToString();
+    const std::string flaw = type_ == Type::kAddress ? FlawOfAddress(held->thing)
+                             : type_ == Type::kRoute ? FlawOfRoute()
+                                                     : FlawOfBalancer(held->thing);
+    return flaw.empty() ? "" : "is Ready, but " + flaw;
+  }
+
+ private:
+  template <typename Predicate>
+  bool AnyThing(Predicate predicate) const {
+    return std::ranges::any_of(checker_.things(), [&](const auto& each) { return predicate(each.second); });
+  }
+
+  // Among the cluster's other claims of that kind.
+  template <typename Predicate>
+  bool AnyClaim(std::string_view kind, Predicate predicate) const {
+    return std::ranges::any_of(cluster_.api.All(kind),
+                               [&](const auto& other) { return Key::Of(*other) != key_ && predicate(*other); });
+  }
+
+  const History* Named(const std::string& id) const {
+    const auto found = checker_.things().find(id);
+    return found == checker_.things().end() ? nullptr : &found->second;
+  }
+
+  const History* Held() const {
+    if (!held_.empty()) return held_.front();
+    return spec_["existing"]["policy"].Text() == "Borrow" ? Named(spec_["existing"]["id"].Text()) : nullptr;
+  }
+
+  std::vector<Kubernetes::Object> Nodes(const Json& choice) const {
+    std::vector<Kubernetes::Object> nodes = cluster_.api.All("Node");
+    std::erase_if(nodes, [&](const auto& node) {
+      return !choice.Has("nodeSelector") && (*node)["metadata"]["name"] != choice["nodeName"];
+    });
+    return nodes;
+  }
+
+  // The machines that the address may be on.
+  std::vector<std::string> FitPoints() const {
+    std::vector<std::string> points;
+    for (const auto& node : Nodes(spec_["target"])) {
+      if (!IsReady(*node) || (*node)["spec"]["unschedulable"] == true) continue;
+      points.push_back(std::ranges::find(project_.traits().machines, AddressOf(*node), &Host::address)->point);
+    }
+    return points;
+  }
+
+  std::string NextHop() const {
+    const auto nodes = Nodes(spec_["nextHop"]);
+    return nodes.empty() ? spec_["nextHop"]["address"].Text() : AddressOf(*nodes.front());
+  }
+
+  static std::vector<Key> AddressClaimsOf(const Json& balancer) {
+    const Key key = Key::Of(balancer);
+    const Json& named = balancer["spec"]["floatingIPClaimNames"][0];
+    if (balancer["spec"]["scope"].Text() == "Internal") return {};
+    return {named.IsNull() ? GeneratedAddressOf(key) : Key{"FloatingIPClaim", key.ns, named.Text()}};
+  }
+
+  std::vector<Key> AddressClaims() const {
+    return type_ == Type::kBalancer && project_.traits().balancers_take_addresses ? AddressClaimsOf(claim_)
+                                                                                  : std::vector<Key>();
+  }
+
+  bool UsedByBalancer() const {
+    return project_.traits().balancers_take_addresses && AnyClaim("LoadBalancerClaim", [&](const Json& balancer) {
+             return AddressClaimsOf(balancer) == std::vector{key_} && balancer["status"].Has("id");
+           });
+  }
+
+  // ---- A claim that is Ready
+
+  std::string FlawOfAddress(const Thing& address) const {
+    if (!spec_.Has("target") || std::ranges::count(FitPoints(), address.attached_to) > 0) return "";
+    return "its address is at " + Quote(address.attached_to);
+  }
+
+  std::string FlawOfRoute() const {
+    std::vector<std::string> hops;
+    for (const auto& [id, history] : checker_.things()) {
+      const Thing& thing = history.thing;
+      if (thing.type == Type::kOpening || thing.destination != spec_["destination"].Text() || thing.next_hop.empty())
+        continue;
+      if (thing.next_hop == NextHop() || (history.owner == &cluster_ && !history.corner))
+        hops.push_back(thing.next_hop);
+    }
+    return hops == std::vector{NextHop()} ? "" : "its route leads to " + Quote(Join(hops));
+  }
+
+  std::vector<std::string> Members() const {
+    std::vector<std::string> members;
+    for (const Json& address : spec_["members"]["addresses"].Items()) members.push_back(address.Text());
+    const auto nodes = Nodes(spec_["members"]);
+    const bool all = std::ranges::all_of(spec_["listeners"].Items(),
+                                         [](const Json& listener) { return listener.Has("healthCheck"); }) ||
+                     std::ranges::none_of(nodes, [](const auto& node) { return IsReady(*node); });
+    for (const auto& node : nodes) {
+      if (all || IsReady(*node)) members.push_back(AddressOf(*node));
+    }
+    return members;
+  }
+
+  std::string FlawOfBalancer(const Thing& balancer) const {
+    std::set<std::string> wanted;
+    for (const Json& listener : spec_["listeners"].Items()) {
+      for (const std::string& member : Members())
+        wanted.insert(fmt::format("{}>{}:{}", listener["port"].Dump(), member, listener["targetPort"].Dump()));
+    }
+    const std::set<std::string> paths = project_.Paths(balancer);
+    if (paths != wanted) return "its balancer serves " + Quote(Join({paths.begin(), paths.end()}));
+    for (const Key& key : AddressClaims()) {
+      const auto claim = cluster_.api.Find(key);
+      const History* address = claim ? Named((*claim)["status"]["id"].Text()) : nullptr;
+      if (address == nullptr || address->thing.attached_to != balancer.point)
+        return key.ToString() + " does not lead to it";
+    }
+    return "";
+  }
+
+  // ---- A claim that is not
+
+  bool BorneOut(const std::string& reason) const {
+    // A balancer shows its address's trouble, which is looked into with the address's own claim.
+    for (const Key& key : AddressClaims()) {
+      const auto address = cluster_.api.Find(key);
+      if (address ? !IsReady(*address) : spec_.Has("floatingIPClaimNames")) return true;
+    }
+    if (reason == "LimitReached") return held_.empty() && AtLimit();
+    if (reason == "PrefixConflict") return SharesPrefix();
+    if (reason == "Conflict") return HasRival();
+    // A route with no record has no room for former owners, so whichever took its place seems to have taken it over.
+    if (reason == "OwnedByOther")
+      return Namesakes() > 0 || (type_ == Type::kRoute && !project_.traits().route_records && HasRival());
+    if (reason == "Ambiguous") return Namesakes() > 1;
+    if (reason == "Lost") return spec_["existing"].Has("id") && Named(spec_["existing"]["id"].Text()) == nullptr;
+    if (reason == "Provisioning")
+      return spec_.Has("target") ? FitPoints().empty() : type_ == Type::kRoute && NextHop().empty();
+    return false;
+  }
+
+  bool AtLimit() const {
+    int count = 0;
+    int in_namespace = 0;
+    for (const auto& [id, history] : checker_.things()) {
+      if (history.owner != &cluster_ || history.thing.type != type_) continue;
+      ++count;
+      if (!key_.ns.empty() && checker_.ClaimOf(history)->key.ns == key_.ns) ++in_namespace;
+    }
+    return count >= cluster_.limits[static_cast<size_t>(type_)] ||
+           in_namespace >= cluster_.namespace_limit.value_or(INT32_MAX);
+  }
+
+  bool SharesPrefix() const {
+    return !AnyThing([&](const History& each) { return each.owner == &cluster_ && each.thing.markable(); }) &&
+           AnyThing([&](const History& each) {
+             return each.owner != nullptr && each.owner->prefix == cluster_.prefix &&
+                    !cluster_.predecessors.contains(each.owner->name);
+           });
+  }
+
+  bool HasRival() const {
+    const auto kept = [](const History* each) {
+      return each->thing.retained || !each->former.empty() || each->adopted;
+    };
+    if (held_.size() > 1 && std::ranges::any_of(held_, kept)) return true;
+    if (const std::string& id = spec_["existing"]["id"].Text(); !id.empty()) {
+      const History* named = Named(id);
+      const bool taken = named != nullptr && (named->owner == &cluster_ || !named->thing.attached_to.empty());
+      if (held_.empty() ? taken : held_.front() != named) return true;
+      if (AnyClaim(key_.kind, [&](const Json& other) { return other["spec"]["existing"]["id"].Text() == id; }))
+        return true;
+    }
+    if (type_ == Type::kBalancer) {
+      return !AddressClaims().empty() &&
+             AnyClaim(key_.kind, [&](const Json& other) { return AddressClaimsOf(other) == AddressClaims(); });
+    }
+    const std::string& destination = spec_["destination"].Text();
+    if (type_ != Type::kRoute) return false;
+    if (!held_.empty() && held_.front()->thing.destination != destination) return true;
+    return AnyClaim(key_.kind, [&](const Json& other) { return other["spec"]["destination"].Text() == destination; }) ||
+           AnyThing([&](const History& each) {
+             const bool its_own = each.owner == &cluster_ && !each.corner && !held_.empty() &&
+                                  (!each.thing.markable() || &each == held_.front());
+             return each.thing.type != Type::kOpening && each.thing.destination == destination && !its_own;
+           });
+  }
+
+  // What other clusters hold that this claim has had, could take over, or names.
+  int64_t Namesakes() const {
+    const std::string identity = IdentityOf(cluster_, key_);
+    return std::ranges::count_if(checker_.things(), [&](const auto& item) {
+      const History& each = item.second;
+      if (each.owner == nullptr || each.owner == &cluster_ || each.thing.type != type_) return false;
+      if (each.thing.id == spec_["existing"]["id"].Text()) return true;
+      const bool related =
+          cluster_.predecessors.contains(each.owner->name) || each.owner->predecessors.contains(cluster_.name) ||
+          std::ranges::count(each.former, &cluster_, [](const auto& former) { return former.first; }) > 0;
+      return related && (type_ == Type::kRoute ? each.thing.destination == spec_["destination"].Text()
+                                               : SameClaim(identity, each.thing.identity));
+    });
+  }
+
+  const Cluster& cluster_;
+  const Json& claim_;
+  const Json& spec_;
+  const Key key_;
+  const Checker& checker_;
+  Project& project_;
+  const Type type_;
+  const std::vector<const History*> held_;
+};
+
+bool IsAccountedFor(const History& history, const Checker& checker) {
+  if (!history.thing.markable()) return checker.RecordOf(history.owner, history.thing) != nullptr;
+  const Checker::Claim& claim = *checker.ClaimOf(history);
+  if (!claim.gone || checker.Retains(claim, history)) return true;
+  // A generated address has its balancer's policy, and stays for as long as it serves that balancer.
+  return history.thing.retained && claim.key.name.ends_with(".lb.claimant");
+}
+
+}  // namespace
+
+Settlement Assess(const std::deque<Cluster>& clusters, const Checker& checker, Project& project) {
+  Settlement settlement;
+  for (const Cluster& cluster : clusters) {
+    if (cluster.retired) continue;
+    for (const std::string_view kind : kClaimKinds) {
+      for (const Kubernetes::Object& claim : cluster.api.All(kind)) {
+        const std::string complaint = Inquest(cluster, *claim, checker, project).Complaint();
+        if (!complaint.empty()) {
+          return {Violation{Promise::kContained,
+                            fmt::format("in cluster {}, {} {}", cluster.name, Key::Of(*claim).ToString(), complaint)}};
+        }
+        ++(IsReady(*claim) ? settlement.ready : settlement.held_up);
+      }
+    }
+  }
+  for (const auto& [id, history] : checker.things()) {
+    if (history.owner == nullptr || history.owner->retired || IsAccountedFor(history, checker)) continue;
+    std::string what = fmt::format("cluster {} has left {} behind", history.owner->name, history.thing.ToString());
+    const std::optional<Corner> corner = checker.Hidden(history);
+    if (!corner) return {Violation{Promise::kNoLeaks, what}};
+    settlement.excused.emplace_back(*corner, std::move(what));
+  }
+  return settlement;
+}
+
+}  // namespace claimant::simulation

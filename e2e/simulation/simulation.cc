@@ -1,0 +1,169 @@
+#include "e2e/simulation/simulation.h"
+
+#include <algorithm>
+
+#include "e2e/simulation/deployment.h"
+#include "e2e/simulation/people.h"
+#include "e2e/simulation/settlement.h"
+#include "operator/base/log.h"
+
+namespace claimant::simulation {
+namespace {
+
+// Longer than the slowest back-off, which is an hour.
+constexpr Duration kTimeToSettle = 3h;
+// A whole sweep of every cluster, and its consequences.
+constexpr Duration kQuietTime = kSyncInterval + 15s;
+
+std::unique_ptr<Project> MakeProject(std::string_view provider, Stage& stage) {
+  if (provider == "azure") return MakeAzureProject(stage);
+  return provider == "hetzner" ? MakeHetznerProject(stage) : MakeOpenStackProject(stage);
+}
+
+void TraceObject(Stage& stage, const Cluster& cluster, const Json& object, bool gone) {
+  const Key key = Key::Of(object);
+  if (!key.kind.ends_with("Claim") && key.kind != "CloudAccount") return;
+  const Json& status = object["status"];
+  const Json& ready = ReadyCondition(object);
+  std::string text = gone ? " is gone" : "";
+  if (!gone) {
+    if (IsDeleted(object)) text += " [deleted]";
+    if (!object["metadata"]["finalizers"].Items().empty()) text += " [finalizer]";
+    if (status.Has("pendingCreate")) text += " [create noted]";
+    if (const std::string& id = status["id"].Text(); !id.empty()) text += " [" + id.substr(id.rfind('/') + 1) + "]";
+    text += fmt::format(" {} {}", ready["reason"].Text(), ready["message"].Text());
+  }
+  stage.Trace(cluster.name, "{}{}", key.ToString(), text);
+}
+
+class Run {
+ public:
+  Run(std::string_view provider, uint64_t seed, Totals& totals, std::ostream* trace)
+      : stage_(seed, totals, trace),
+        project_(MakeProject(provider, stage_)),
+        checker_(stage_, *project_),
+        wire_(stage_, *project_, checker_),
+        people_(stage_, *project_, checker_) {
+    const int count = stage_.dice.Pick({2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 4, 5});
+    for (int number = 0; number < count; ++number) {
+      Cluster& cluster = clusters_.emplace_back(stage_, std::string(1, static_cast<char>('A' + number)));
+      checker_.Follow(cluster);
+      people_.Found(cluster, number);
+      if (stage_.tracing()) {
+        cluster.api.Watch([this, &cluster](const Kubernetes::Object& object, bool gone) {
+          TraceObject(stage_, cluster, *object, gone);
+        });
+      }
+      deployments_.emplace_back(stage_, wire_, cluster);
+    }
+  }
+
+  std::optional<Violation> Play() {
+    Dice& dice = stage_.dice;
+    for (int left = dice.Between(6, 14); left > 0 && !stage_.violation(); --left) {
+      Act();
+      Wait(dice.Between(0ms, dice.Pick({50ms, 500ms, 3000ms, 10'000ms, 40'000ms})));
+    }
+    Wait(dice.Between(0s, 20s));
+    stage_.Trace("seed", "the faults stop");
+    stage_.EndFaults();
+    if (dice.OneIn(4)) {
+      for (Cluster& cluster : clusters_) people_.DeleteClaims(cluster);
+    }
+    Settle();
+
+    ++stage_.totals.seeds;
+    stage_.totals.simulated_seconds += (stage_.Now() - Scheduler::kStart) / 1s;
+    std::optional<Violation> verdict = stage_.violation();
+    for (Deployment& deployment : deployments_) deployment.Stop();
+    stage_.scheduler.Finish();
+    return verdict;
+  }
+
+ private:
+  void Wait(Duration duration) { stage_.scheduler.RunUntil(stage_.Now() + duration); }
+
+  // The first cluster is the busiest, so that one of them has a history of some depth.
+  size_t AnyCluster() { return stage_.dice.OneIn(3) ? 0 : stage_.dice.Below(clusters_.size()); }
+
+  bool Happens(Fault fault, uint64_t one_in) {
+    if (!stage_.Allows(fault) || !stage_.dice.OneIn(one_in)) return false;
+    stage_.Count(fault);
+    return true;
+  }
+
+  void Act() {
+    const size_t chosen = AnyCluster();
+    Cluster& cluster = clusters_[chosen];
+    if (cluster.retired) return;
+    if (Happens(Fault::kMeddling, 4)) return people_.Meddle();
+    if (Happens(Fault::kErasedStatus, 10)) return people_.EraseStatuses(cluster);
+    if (Happens(Fault::kRestore, 10)) return Restore(chosen);
+    if (project_->traits().takeover && chosen > 0 && Happens(Fault::kHandover, 3))
+      return HandOver(stage_.dice.Below(chosen), cluster);
+    project_->traits().nodes&& stage_.dice.OneIn(6) ? people_.TouchNode(cluster) : people_.TouchClaim(cluster);
+  }
+
+  void Restore(size_t number) {
+    Cluster& cluster = clusters_[number];
+    stage_.Trace("user", "restores {} from a backup without statuses", cluster.name);
+    cluster.erasures.push_back(stage_.Now());
+    deployments_[number].Stop();
+    cluster.api.Restore({"CloudAccount", "LoadBalancerClaim", "FloatingIPClaim", "RouteClaim"});
+    deployments_[number].Crash();
+  }
+
+  // From a cluster that carries on, or from one that is lost.
+  void HandOver(size_t from, Cluster& to) {
+    people_.HandOver(clusters_[from], to);
+    if (!stage_.dice.OneIn(3)) return;
+    stage_.Trace("user", "switches {} off for good", clusters_[from].name);
+    clusters_[from].retired = true;
+    deployments_[from].Stop();
+  }
+
+  // Waits for a spell without writes that ends with everything in order.
+  void Settle() {
+    const Instant deadline = stage_.Now() + kTimeToSettle;
+    stage_.last_write = std::max(stage_.last_write, stage_.Now());
+    while (!stage_.violation()) {
+      const Instant quiet = stage_.last_write + kQuietTime;
+      Wait(quiet > stage_.Now() ? quiet - stage_.Now() : kSyncInterval);
+      people_.ClearWreckage();
+      const bool overdue = stage_.Now() > deadline;
+      if (stage_.Now() < stage_.last_write + kQuietTime) {
+        if (overdue) stage_.Fail(Promise::kQuiet, "the writes never cease");
+        continue;
+      }
+      const Settlement settlement = Assess(clusters_, checker_, *project_);
+      if (!settlement.complaint) return Conclude(settlement);
+      stage_.Trace("checker", "not settled yet: {}", settlement.complaint->what);
+      if (overdue) stage_.Fail(settlement.complaint->promise, settlement.complaint->what);
+    }
+  }
+
+  void Conclude(const Settlement& settlement) {
+    for (const auto& [corner, what] : settlement.excused) stage_.Excuse(corner, what);
+    stage_.totals.claims_ready += settlement.ready;
+    stage_.totals.claims_held_up += settlement.held_up;
+    stage_.Trace("checker", "settled: {} claims are Ready, and {} are held up with cause", settlement.ready,
+                 settlement.held_up);
+  }
+
+  Stage stage_;
+  const std::unique_ptr<Project> project_;
+  Checker checker_;
+  Wire wire_;
+  People people_;
+  std::deque<Cluster> clusters_;
+  std::deque<Deployment> deployments_;
+};
+
+}  // namespace
+
+std::optional<Violation> Simulate(std::string_view provider, uint64_t seed, Totals& totals, std::ostream* trace) {
+  [[maybe_unused]] static const bool silenced = (log::Configure(log::Format::kText, log::Level::kOff), true);
+  return Run(provider, seed, totals, trace).Play();
+}
+
+}  // namespace claimant::simulation

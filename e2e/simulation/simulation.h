@@ -1,0 +1,101 @@
+// Runs the real controller and provider code against a simulated cloud, on simulated time, with a history and faults
+// that a seed picks, and checks the promises of docs/promises.md.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+namespace claimant::simulation {
+
+inline constexpr std::array<std::string_view, 3> kProviders{"azure", "hetzner", "openstack"};
+
+enum class Fault {
+  // Of a request to the cloud.
+  kLostRequest,
+  kLostReply,
+  kSlowReply,
+  kLateWrite,
+  kOverdueCreate,
+  kUnauthorized,
+  kConflict,
+  kThrottled,
+  kServerError,
+  kErrorAfterActing,
+  kFailedPage,
+  kStaleListing,
+  kFailedOperation,
+  // Of any request.
+  kCrash,
+  kPause,
+  // Of Kubernetes.
+  kStaleCache,
+  kFailedWrite,
+  kUnconfirmedWrite,
+  // Of people.
+  kErasedStatus,
+  kRestore,
+  kHandover,
+  kMeddling,
+};
+inline constexpr std::array<std::string_view, 22> kFaultNames{"lost request",
+                                                              "lost reply",
+                                                              "slow reply",
+                                                              "late write",
+                                                              "overdue create",
+                                                              "401",
+                                                              "409",
+                                                              "429",
+                                                              "5xx",
+                                                              "5xx after acting",
+                                                              "failed page",
+                                                              "stale listing",
+                                                              "failed operation",
+                                                              "crash",
+                                                              "paused leader",
+                                                              "stale cache",
+                                                              "failed Kubernetes write",
+                                                              "unconfirmed Kubernetes write",
+                                                              "erased status",
+                                                              "restore",
+                                                              "handover",
+                                                              "meddling"};
+
+// Where a cloud's API makes a promise impossible. docs/promises.md has each under its name.
+enum class Corner { kOverdueCreate, kErasedNote, kIncompleteListing, kIdenticalRoute, kCrossedHandover, kLateChange };
+inline constexpr std::array<std::string_view, 6> kCornerNames{
+    "overdue create", "erased note", "incomplete listing", "identical route", "crossed handover", "late change"};
+
+enum class Promise { kHandsOff, kNoLeaks, kBounded, kQuiet, kContained };
+inline constexpr std::array<std::string_view, 5> kPromiseNames{"Hands off", "No leaks", "Bounded", "Quiet",
+                                                               "Contained"};
+
+struct Violation {
+  Promise promise;
+  std::string what;
+
+  std::string ToString() const;
+};
+
+struct Totals {
+  int64_t seeds = 0;
+  int64_t cloud_requests = 0;
+  int64_t cloud_writes = 0;
+  int64_t kubernetes_writes = 0;
+  int64_t claims_ready = 0;
+  int64_t claims_held_up = 0;  // For a reason that the checker confirmed.
+  int64_t simulated_seconds = 0;
+  std::array<int64_t, kFaultNames.size()> faults{};
+  std::array<int64_t, kCornerNames.size()> corners{};
+
+  std::string ToString() const;
+};
+
+// Adds to `totals`, and gives the first promise that was broken. `provider` is one of kProviders.
+std::optional<Violation> Simulate(std::string_view provider, uint64_t seed, Totals& totals,
+                                  std::ostream* trace = nullptr);
+
+}  // namespace claimant::simulation

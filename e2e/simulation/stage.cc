@@ -1,0 +1,60 @@
+#include "e2e/simulation/stage.h"
+
+namespace claimant::simulation {
+
+std::string Violation::ToString() const {
+  return fmt::format("{}: {}", kPromiseNames[static_cast<size_t>(promise)], what);
+}
+
+std::string Totals::ToString() const {
+  std::string text;
+  const auto line = [&](std::string_view name, int64_t count) { text += fmt::format("{:>12}  {}\n", count, name); };
+  line("seeds", seeds);
+  line("simulated hours", simulated_seconds / 3600);
+  line("cloud requests", cloud_requests);
+  line("of them writes", cloud_writes);
+  line("Kubernetes writes", kubernetes_writes);
+  line("claims that ended Ready", claims_ready);
+  line("claims that ended held up, with cause", claims_held_up);
+  text += "Faults\n";
+  for (size_t i = 0; i < faults.size(); ++i) line(kFaultNames[i], faults[i]);
+  text += "Corners excused\n";
+  for (size_t i = 0; i < corners.size(); ++i) line(kCornerNames[i], corners[i]);
+  return text;
+}
+
+Stage::Stage(uint64_t seed, Totals& run_totals, std::ostream* trace) : dice(seed), totals(run_totals), trace_(trace) {
+  const uint64_t rarity = dice.Pick({2, 3, 3, 6});
+  per_mille_ = dice.Pick({10, 25, 50});
+  std::vector<std::string> names;
+  for (size_t i = 0; i < allowed_.size(); ++i) {
+    allowed_[i] = dice.OneIn(rarity);
+    if (allowed_[i]) names.emplace_back(kFaultNames[i]);
+  }
+  Trace("seed", "{} has these faults: {}", seed, Join(names));
+}
+
+bool Stage::Strikes(Fault fault, int weight) {
+  if (!Allows(fault) || dice.Below(100'000) >= per_mille_ * weight) return false;
+  Count(fault);
+  return true;
+}
+
+void Stage::Excuse(Corner corner, std::string_view what) {
+  ++totals.corners[static_cast<size_t>(corner)];
+  Trace("checker", "excused as \"{}\": {}", kCornerNames[static_cast<size_t>(corner)], what);
+}
+
+void Stage::Fail(Promise promise, std::string what) {
+  if (violation_) return;
+  violation_ = {promise, std::move(what)};
+  Trace("checker", "BROKEN: {}", violation_->ToString());
+  scheduler.Stop();
+}
+
+void Stage::Print(std::string_view who, std::string_view what) {
+  const int64_t elapsed = (Now() - Scheduler::kStart).count();
+  *trace_ << fmt::format("{:5}.{:03} {:<8} {}\n", elapsed / 1000, elapsed % 1000, who, what);
+}
+
+}  // namespace claimant::simulation

@@ -1,0 +1,72 @@
+// What all parts of one run share: time, chance, the faults in force, the trace and the verdict.
+#pragma once
+
+#include <bitset>
+#include <iterator>
+
+#include "e2e/sandbox/ids.h"
+#include "e2e/simulation/scheduler.h"
+#include "e2e/simulation/simulation.h"
+#include "operator/base/text.h"
+
+namespace claimant::simulation {
+
+// Draw at most once in an expression: the order in which arguments are evaluated differs between compilers.
+class Dice : public sandbox::Ids {
+ public:
+  using Ids::Ids;
+
+  bool OneIn(uint64_t count) { return Below(count) == 0; }
+  int Between(int least, int most) { return least + static_cast<int>(Below(most - least + 1)); }
+  Duration Between(Duration least, Duration most) { return least + Duration(Below((most - least).count() + 1)); }
+
+  template <typename Range>
+  const auto& Pick(const Range& range) {
+    return *std::next(std::begin(range), static_cast<ptrdiff_t>(Below(std::size(range))));
+  }
+  template <typename T>
+  T Pick(std::initializer_list<T> choices) {
+    return choices.begin()[Below(choices.size())];
+  }
+};
+
+class Stage {
+ public:
+  // Picks which faults this run has, and how often. A few kinds that strike often find more than all that seldom do.
+  Stage(uint64_t seed, Totals& run_totals, std::ostream* trace);
+
+  Instant Now() const { return scheduler.Now(); }
+
+  bool Allows(Fault fault) const { return allowed_[static_cast<size_t>(fault)]; }
+  // Whether it strikes at this chance, and if so counts it. `weight` scales its odds, in percent.
+  bool Strikes(Fault fault, int weight = 100);
+  void Count(Fault fault) { ++totals.faults[static_cast<size_t>(fault)]; }
+  void EndFaults() { allowed_.reset(); }
+
+  bool tracing() const { return trace_ != nullptr; }
+  template <typename... Arguments>
+  void Trace(std::string_view who, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    if (tracing()) Print(who, fmt::format(format, std::forward<Arguments>(arguments)...));
+  }
+
+  void Excuse(Corner corner, std::string_view what);
+  // Ends the run.
+  void Fail(Promise promise, std::string what);
+  const std::optional<Violation>& violation() const { return violation_; }
+
+  Scheduler scheduler;
+  Dice dice;
+  Totals& totals;
+  // By any operator, to the cloud or to Kubernetes. One that is still on its way puts this in the future.
+  Instant last_write = Scheduler::kStart;
+
+ private:
+  void Print(std::string_view who, std::string_view what);
+
+  std::ostream* trace_;
+  std::bitset<kFaultNames.size()> allowed_;
+  uint64_t per_mille_ = 0;
+  std::optional<Violation> violation_;
+};
+
+}  // namespace claimant::simulation
