@@ -95,13 +95,14 @@ Json ControlPlane::Get(Words arguments) {
   return text.empty() ? Json() : Must(Json::Parse(text));
 }
 
-Json ControlPlane::Call(const std::string& method, std::string_view path, const Json& body) {
+Json ControlPlane::Call(const std::string& method, std::string_view path, const Json& body,
+                        const std::string& patch_type) {
   AwaitReady();
   const http::Response response = Must(transport_->Send({
       .method = method,
       .url = Must(http::Url::Parse(Server().append(path))),
       .headers = {{"Authorization", "Bearer " + token_},
-                  {"Content-Type", method == "PATCH" ? "application/merge-patch+json" : "application/json"}},
+                  {"Content-Type", method == "PATCH" ? patch_type : "application/json"}},
       .body = body.IsNull() ? "" : body.Dump(),
   }));
   if (response.status == 404) return {};

@@ -45,9 +45,10 @@ class ControlPlane {
   void Apply(std::string manifests) { Kubectl({"apply", "-f", "-"}, std::move(manifests)); }
   // `kubectl get ARGUMENTS -o json`. Null for an object that does not exist.
   Json Get(Words arguments);
-  // One request to a path such as "/api/v1/nodes/a". It starts no program, so it suits polling. A PATCH is a merge
-  // patch. Null for 404; any other failure throws.
-  Json Call(const std::string& method, std::string_view path, const Json& body = {});
+  // One request to a path such as "/api/v1/nodes/a". It starts no program, so it suits polling. Null for 404; any
+  // other failure throws.
+  Json Call(const std::string& method, std::string_view path, const Json& body = {},
+            const std::string& patch_type = "application/merge-patch+json");
   Json Read(std::string_view path) { return Call("GET", path); }
 
   // Kills the API server, and returns once a new one is ready.

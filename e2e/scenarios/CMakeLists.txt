@@ -6,7 +6,7 @@ claimant_test(command_line SOURCES command_line_test.cc USES claimant_harness)
 add_dependencies(command_line_test claimant)
 
 claimant_test_library(scenario
-  SOURCES cluster.cc replica.cc scenario.cc
+  SOURCES cluster.cc replica.cc scenario.cc sights.cc
   USES claimant_harness claimant_sandbox claimant_ownership
   HIDES claimant_certificates claimant_http_client)
 
@@ -24,13 +24,11 @@ endfunction()
 
 claimant_test_library(openstack_proxy SOURCES openstack_proxy.cc
   USES claimant_harness claimant_sandbox claimant_http_server HIDES claimant_http_client)
-claimant_scenarios(openstack SOURCES openstack.cc USES claimant_openstack_proxy)
+claimant_scenarios(openstack SOURCES openstack.cc openstack_test.cc USES claimant_openstack_proxy)
 add_dependencies(scenarios_openstack_test claimant-sandbox)
 # The longest test starts first.
 set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
-add_test(NAME scenarios_openstack_simulated COMMAND scenarios_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(scenarios_openstack_simulated
-  PROPERTIES LABELS e2e TIMEOUT 1500 ENVIRONMENT CLAIMANT_SIMULATE_OPENSTACK=1)
 
-claimant_scenarios(azure SOURCES azure.cc USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)
-claimant_scenarios(hetzner SOURCES hetzner.cc USES claimant_sandbox_server)
+claimant_scenarios(azure SOURCES azure.cc azure_test.cc
+  USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)
+claimant_scenarios(hetzner SOURCES hetzner.cc hetzner_test.cc USES claimant_sandbox_server)

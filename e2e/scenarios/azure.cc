@@ -1,9 +1,8 @@
-// The scenarios on the simulated Azure, with no more permissions than examples/azure-role.json gives. The
-// administrator acts through Microsoft's Python client, and looks on in-process, since starting that takes a second.
-#include "e2e/sandbox/azure/azure.h"
+#include "e2e/scenarios/azure.h"
 
-#include "e2e/sandbox/azure/testing.h"
+#include "e2e/sandbox/azure/azure.h"
 #include "e2e/scenarios/scenario.h"
+#include "operator/base/address.h"
 #include "operator/base/file.h"
 #include "operator/http/server.h"
 #include "operator/http/testing.h"
@@ -12,21 +11,81 @@
 namespace claimant::scenarios {
 namespace {
 
-using testing::AllOf;
-using testing::Contains;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::SizeIs;
-
 constexpr const char* kWrongSecret = "a-secret-that-was-revoked";
+// Where the stock controller's rules begin, and so the likeliest to be in the way.
+constexpr size_t kPopularPriority = 500;
+
+constexpr std::string_view kInterface = R"(
+location: westeurope
+properties:
+  enableIPForwarding: true
+  virtualMachine: {{id: {0}}}
+  ipConfigurations:
+    - name: primary
+      properties: {{primary: true, privateIPAllocationMethod: Static, privateIPAddress: {1}, subnet: {{id: {2}/subnets/nodes}}}}
+)";
+
+constexpr std::string_view kSshRule = R"(
+properties: {{priority: {}, access: Allow, direction: Inbound, protocol: Tcp, sourceAddressPrefix: 198.51.100.0/24,
+              sourcePortRange: "*", destinationAddressPrefix: {}, destinationPortRange: "22"}}
+)";
+
+constexpr std::string_view kStockBalancer = R"(
+location: westeurope
+sku: {{name: Standard}}
+properties:
+  frontendIPConfigurations: [{{name: {2}, properties: {{publicIPAddress: {{id: {3}}}}}}}]
+  backendAddressPools: [{{name: {1}}}]
+  loadBalancingRules:
+    - name: {2}-TCP-80
+      properties:
+        protocol: Tcp
+        frontendPort: 80
+        backendPort: 30080
+        frontendIPConfiguration: {{id: {0}/frontendIPConfigurations/{2}}}
+        backendAddressPool: {{id: {0}/backendAddressPools/{1}}}
+)";
+
+constexpr std::string_view kStockPool = R"(
+properties:
+  loadBalancerBackendAddresses: [{{name: old-node, properties: {{ipAddress: {}, virtualNetwork: {{id: {}}}}}}}]
+)";
+
+std::string NetworkId() {
+  return fmt::format(
+      "/subscriptions/{}/resourceGroups/network-rg/providers/Microsoft.Network/virtualNetworks/shared-vnet",
+      sandbox::azure::kSubscription);
+}
 
 std::string NameIn(const std::string& id) { return Split(id, '/').back(); }
+// The ID of the interface or balancer that has this IP configuration.
+std::string ParentOf(const Json& reference) {
+  const std::string id = ToLower(reference["id"].Text());
+  return id.substr(0, id.rfind('/', id.rfind('/') - 1));
+}
+
 std::string IdentityIn(const Json& text) { return IdentityParts::Parse(text.Text()) ? text.Text() : ""; }
 
-class Azure final : public CloudUnderTest {
+// A rule has either the member `name` or a list under `plural`.
+std::vector<std::string> OneOrMany(const Json& rule, std::string_view name, std::string_view plural) {
+  std::vector<std::string> values;
+  if (!rule[name].Text().empty()) values.push_back(rule[name].Text());
+  for (const Json& value : rule[plural].Items()) values.push_back(value.Text());
+  return values;
+}
+
+bool LeadsTo(const Json& rule, const std::string& address) {
+  return std::ranges::any_of(OneOrMany(rule, "destinationAddressPrefix", "destinationAddressPrefixes"),
+                             [&](const std::string& text) {
+                               const Result<Cidr> range = Cidr::ParseLoosely(text);
+                               return text == "*" || text == "VirtualNetwork" || text == address ||
+                                      (range && range->Contains(Must(IpAddress::Parse(address))));
+                             });
+}
+
+class SimulatedAzure final : public Azure {
  public:
-  Azure() {
+  SimulatedAzure() {
     const http::KeyPair pair = Must(http::IssueCertificate(authority_, {.hosts = {"127.0.0.1"}}));
     server_ = Must(http::Server::Start({.tls = pair, .threads = 16},
                                        [this](const http::Request& request) { return Serve(request); }));
@@ -35,23 +94,27 @@ class Azure final : public CloudUnderTest {
                                           .settings = {{"actions", sandbox::azure::ActionsOfExampleRole()},
                                                        {"operationTime", "100ms"},
                                                        {"pageSize", "2"},
+                                                       {"routesPerTable", std::to_string(kRouterCapacity)},
+                                                       {"writeBurst", "10000"},
                                                        {"readBurst", "10000"}}}));
     front_ = std::make_unique<sandbox::Front>(*simulator_, SystemClock());
     admin().Put(fmt::format("/subscriptions/{}/resourceGroups/other", sandbox::azure::kSubscription),
                 Yaml("location: westeurope"));
   }
 
-  ~Azure() override {
+  ~SimulatedAzure() override {
     front_->ClearFaults();
     server_.reset();
   }
 
   Facts facts() const override {
     return {.provider = "azure",
+            .subnet = "192.0.2",
             .members = {"192.0.2.11", "192.0.2.12", "192.0.2.13", "192.0.2.14"},
             .next_hops = {"192.0.2.50", "192.0.2.51"},
             .router_setting = "routeTableName",
-            .creates = {{{{"PUT", "*/publicIPAddresses/*"}, {"PUT", "*/routes/*"}, {"PUT", "*/loadBalancers/*"}}}}};
+            .creates = {{{{"PUT", "*/publicIPAddresses/*"}, {"PUT", "*/routes/*"}, {"PUT", "*/loadBalancers/*"}}}},
+            .adds_members = {"PUT", "*/backendAddressPools/*"}};
   }
 
   sandbox::SimulatedCloud::Account AccountWith(Access access) override {
@@ -71,14 +134,15 @@ class Azure final : public CloudUnderTest {
   sandbox::Front& front() override { return *front_; }
 
   bool IsWrite(const sandbox::LoggedRequest& request) const override {
-    return request.method != "GET" && !request.target.ends_with("/oauth2/v2.0/token");
+    return request.method != "GET" && !request.target.ends_with("/oauth2/v2.0/token") &&
+           request.target.find("/health?") == std::string::npos;
   }
 
   std::vector<Address> Addresses() override {
     std::vector<Address> addresses;
     for (const Json& ip : admin().List("publicIPAddresses")) {
-      addresses.push_back(
-          {ToLower(ip["id"].Text()), IdentityIn(ip["tags"]["claimant"]), ip["properties"]["ipAddress"].Text(), ip});
+      addresses.push_back({ToLower(ip["id"].Text()), IdentityIn(ip["tags"]["claimant"]),
+                           ip["properties"]["ipAddress"].Text(), ParentOf(ip["properties"]["ipConfiguration"]), ip});
     }
     return addresses;
   }
@@ -118,30 +182,122 @@ class Azure final : public CloudUnderTest {
     return marks;
   }
 
+  std::string HealthCheckOf(const Balancer& balancer, int port) override {
+    const Json properties = admin().Get(balancer.id)["properties"];
+    for (const Json& rule : properties["loadBalancingRules"].Items()) {
+      for (const Json& probe : properties["probes"].Items()) {
+        if (rule["properties"]["frontendPort"] != port ||
+            !sandbox::azure::Refers(rule["properties"]["probe"], probe["id"].Text()))
+          continue;
+        const Json& check = probe["properties"];
+        return fmt::format("{} {}{}", ToLower(check["protocol"].Text()), check["port"].Dump(),
+                           check["requestPath"].Text());
+      }
+    }
+    return "";
+  }
+
+  Firewall FirewallOf(const Machine& machine) override {
+    Firewall firewall;
+    for (const Json& item : admin().List(SecurityRules())) {
+      const Json& rule = item["properties"];
+      if (rule["access"] != "Allow" || rule["direction"] != "Inbound" || !LeadsTo(rule, machine.address)) continue;
+      for (const std::string& port : OneOrMany(rule, "destinationPortRange", "destinationPortRanges")) {
+        for (const std::string& source : OneOrMany(rule, "sourceAddressPrefix", "sourceAddressPrefixes")) {
+          const bool any = source == "*" || source == "Internet" || source == "0.0.0.0/0";
+          firewall.openings.insert(
+              fmt::format("{} {} from {}", ToLower(rule["protocol"].Text()), port, any ? "anywhere" : source));
+        }
+      }
+    }
+    return firewall;
+  }
+
+  Snapshot TakeSnapshot() override {
+    Snapshot snapshot;
+    for (const std::string type :
+         {"publicIPAddresses", "loadBalancers", "routeTables", "networkSecurityGroups", "networkInterfaces"}) {
+      const bool shared = type != "publicIPAddresses" && type != "loadBalancers";
+      for (const Json& object : admin().List(type)) {
+        snapshot[type + "/" + object["name"].Text()] = shared ? Stripped(object, {"etag"}) : object;
+      }
+    }
+    return snapshot;
+  }
+
   void AddAddress(const std::string& name) override { Python({"add_address", name}); }
   void DeleteAddress(const Address& address) override { Python({"delete_address", NameIn(address.id)}); }
-  void AddRoute(const Route& route) override { Python({"add_route", route.destination, route.next_hop}); }
+  void AddRoutes(const std::vector<Route>& routes) override {
+    harness::Words words{"add_routes"};
+    for (const Route& route : routes) words.push_back(route.destination + "," + route.next_hop);
+    Python(words);
+  }
   void RemoveRoute(const Route& route) override { Python({"remove_route", route.destination}); }
   void RemoveMember(const Balancer& balancer, const std::string& address) override {
     Python({"remove_member", NameIn(balancer.id), address});
   }
   void DeleteBalancer(const Balancer& balancer) override { Python({"delete_balancer", NameIn(balancer.id)}); }
 
+  std::vector<Machine> AddMachines(std::vector<Machine> machines) override {
+    for (Machine& machine : machines) {
+      const std::string id =
+          fmt::format("/subscriptions/{}/resourceGroups/shared-rg/providers/Microsoft.Compute/virtualMachines/{}",
+                      sandbox::azure::kSubscription, machine.name);
+      const Json interface = Yaml(fmt::format(kInterface, id, machine.address, NetworkId())).Set("tags", machine.tags);
+      const Json made = admin().Put(fmt::format("networkInterfaces/{}-nic-{}", machine.name, ++interfaces_), interface);
+      machine.provider_id = "azure://" + id;
+      machine.attachment_point = ToLower(made["properties"]["ipConfigurations"][0]["id"].Text());
+    }
+    return machines;
+  }
+
+  void RemoveMachine(const Machine& machine) override {
+    admin().Delete(machine.attachment_point.substr(0, machine.attachment_point.rfind("/ipconfigurations/")));
+  }
+
+  void AddForeignFirewall(const Machine& machine) override {
+    const size_t priority = kPopularPriority + admin().List(SecurityRules()).size();
+    admin().Put(SecurityRules() + "/ssh-to-" + machine.name, Yaml(fmt::format(kSshRule, priority, machine.address)));
+  }
+
+  void BreakSecondMember() override { admin().Set({{"downMembers", facts().members[1]}}); }
+
+  Leftovers AddStockLeftovers(const Route& route) override {
+    const std::string cluster(kStockCluster);
+    const std::string uid = "a5f0c2a9e7b1d4c3a9e5" + harness::RandomWord();
+    // The second has a loadBalancerName in its azure.json.
+    const std::string suffix = stock_clusters_++ == 0 ? "" : fmt::format("-{}", stock_clusters_);
+    const Json ip = admin().Put(
+        fmt::format("publicIPAddresses/{}-{}", cluster, uid),
+        sandbox::azure::PublicIpBody({{"k8s-azure-service", "default/web"}, {"k8s-azure-cluster-name", cluster}}));
+    const std::string id = sandbox::azure::Administrator::IdOf("loadBalancers/" + cluster + suffix);
+    admin().Put(id, Yaml(fmt::format(kStockBalancer, id, cluster, uid, ip["id"].Text())));
+    admin().Put(id + "/backendAddressPools/" + cluster, Yaml(fmt::format(kStockPool, facts().members[0], NetworkId())));
+    admin().Put("routeTables/nodes-routes/routes/old-node" + suffix,
+                sandbox::azure::RouteBody(route.destination, route.next_hop));
+    return {WithId(Addresses(), ToLower(ip["id"].Text())), WithId(Balancers(), ToLower(id))};
+  }
+
   StringMap ObstructBalancers() override {
     admin().Set({{"actions", Replaced(sandbox::azure::ActionsOfExampleRole(), "publicIPAddresses/join", "none")}});
     return {};
   }
 
-  sandbox::azure::Administrator admin() { return {*front_, server_->url()}; }
+  sandbox::azure::Administrator admin() override { return {*front_, server_->url()}; }
 
   // Debian's interpreter, which is the one that sees Debian's packages.
-  std::string Python(const harness::Words& arguments) {
+  std::string Python(const harness::Words& arguments) override {
     harness::Words words{"/usr/bin/python3", "e2e/scenarios/azure_administrator.py", server_->url().Origin(), ca_file_};
     words.insert(words.end(), arguments.begin(), arguments.end());
     return harness::OutputOf({words});
   }
 
  private:
+  std::string SecurityRules() const {
+    const Json file = Must(Json::Parse(simulator_->account().secret.at("azure.json")));
+    return "networkSecurityGroups/" + file["securityGroupName"].Text() + "/securityRules";
+  }
+
   std::optional<http::Response> Serve(const http::Request& request) {
     const bool administrator = request.headers.Get("User-Agent").find("azsdk-python") != std::string::npos;
     const Result<http::Response> response = administrator ? front_->Bypass(request) : front_->Send(request);
@@ -159,6 +315,8 @@ class Azure final : public CloudUnderTest {
     return members;
   }
 
+  int interfaces_ = 0;
+  int stock_clusters_ = 0;
   http::KeyPair authority_ = Must(http::MakeAuthority());
   http::TemporaryDirectory directory_;
   std::string ca_file_ = directory_.Write("ca.crt", authority_.certificate);
@@ -167,131 +325,8 @@ class Azure final : public CloudUnderTest {
   std::unique_ptr<http::Server> server_;
 };
 
-class OnAzure : public Scenario {
- protected:
-  Azure& azure = dynamic_cast<Azure&>(cloud);
-  const Object address = AddressClaim("one"), balancer = BalancerClaim("web"), route = RouteClaim("vpn");
-};
-
-TEST_F(OnAzure, MicrosoftsClientSeesWhatTheClaimsAskedFor) {
-  StartWithAccount();
-  cluster.Apply(address.With("{}") + RouteTo(route, "10.80.0.0/16") + BalancerWith(balancer, R"(
-    floatingIPClaimNames: [one]
-    listeners: [{port: 53, protocol: UDP, targetPort: 5353, healthCheck: {httpPath: /ready, port: 8181}}])"));
-  for (const Object& claim : {address, balancer, route}) cluster.Await(claim, "Ready");
-
-  const Json seen = Must(Json::Parse(azure.Python({"show"})));
-  const Json& ip = seen["addresses"][0];
-  EXPECT_EQ(ip["ip_address"], cluster.Status(balancer)["address"]);
-  EXPECT_EQ(ip["sku"]["name"].Text(), "Standard");
-  EXPECT_EQ(ip["tags"]["claimant-claim"].Text(), "default.one");
-  EXPECT_EQ(seen["routes"][0]["next_hop_ip_address"].Text(), facts.next_hops[0]);
-  const Json& made = seen["balancers"][0];
-  EXPECT_EQ(ip["ip_configuration"]["id"], made["frontend_ip_configurations"][0]["id"]);
-  EXPECT_EQ(made["load_balancing_rules"][0]["protocol"].Text(), "Udp");
-  EXPECT_EQ(made["load_balancing_rules"][0]["probe"]["id"], made["probes"][0]["id"]);
-  EXPECT_EQ(made["probes"][0]["request_path"].Text(), "/ready");
-  EXPECT_EQ(made["backend_address_pools"][0]["load_balancer_backend_addresses"][0]["ip_address"].Text(),
-            facts.members[0]);
-}
-
-TEST_F(OnAzure, WithoutARouteTableOrWithOneThatDoesNotExistOnlyRoutesAreRefused) {
-  cluster.Start();
-  const Object inside = BalancerClaim("inside");
-  cluster.Apply(Secret(Access::kWithoutRouter) + Account() + RouteTo(route, "10.80.0.0/16") + BalancerWith(balancer) +
-                BalancerWith(inside, "{scope: Internal, azure: {subnet: services}}"));
-  const Json status = cluster.Await(balancer, "Ready");
-  EXPECT_EQ(status["address"].Text(), cloud.Addresses().at(0).address);
-  EXPECT_EQ(cluster.Await(inside, "Ready")["address"].Text(), "198.51.100.4");
-  cluster.Await(route, "InvalidSpec");
-  EXPECT_THAT(cluster.Message(route), HasSubstr("routeTableName"));
-
-  cluster.Patch(kAccount, "spec: {azure: {routeTable: later}}");
-  EVENTUALLY(cluster.Message(route), HasSubstr("routeTables/later\", which does not exist"));
-  cluster.Await(kAccount, "Ready");
-
-  azure.admin().Put("routeTables/later", Yaml("location: westeurope"));
-  cluster.Await(route, "Ready");
-  EXPECT_THAT(azure.admin().List("routeTables/later/routes"), SizeIs(1));
-}
-
-TEST_F(OnAzure, CapitalisedNamesCauseNoWrite) {
-  Replica& replica = cluster.Start();
-  ApplyExample(cluster);
-  AwaitExample(cluster);
-  replica.AwaitSweeps(1);
-  ForgetCloudRequests();
-  cluster.ForgetRequests();
-
-  for (const char* letter_case : {"upper", "varying"}) {
-    azure.admin().Set({{"letterCase", letter_case}});
-    replica.AwaitSweeps(3);
-  }
-  EXPECT_THAT(CloudWrites(), IsEmpty());
-  EXPECT_THAT(cluster.Writes(), IsEmpty());
-}
-
-TEST_F(OnAzure, AFailedOperationIsReportedAndItsResourceIsRepairedOrDeleted) {
-  StartWithAccount();
-  azure.admin().Set({{"failOperations", "1000"}});
-  const Object doomed = AddressClaim("doomed");
-  cluster.Apply(address.With("{}") + doomed.With("{}"));
-  for (const Object& claim : {address, doomed}) EVENTUALLY(cluster.Message(claim), HasSubstr("InternalServerError"));
-  EXPECT_NE(cluster.Reason(address), "Ready");
-
-  cluster.Delete(doomed);
-  azure.admin().Set({{"failOperations", "0"}});
-  cluster.Await(doomed, "Gone");
-  const std::string id = cluster.Await(address, "Ready")["id"].Text();
-  EXPECT_THAT(cloud.Addresses(), ElementsAre(testing::Field(&Address::id, id)));
-}
-
-TEST_F(OnAzure, AFullTableIsRetriedSlowlyAndAFreedSlotIsUsed) {
-  Replica& replica = StartWithAccount();
-  const Route theirs{"10.90.0.0/16", facts.next_hops[0]};
-  cloud.AddRoute(theirs);
-  azure.admin().Set({{"routesPerTable", "1"}});
-  cluster.Apply(RouteTo(route, "10.80.0.0/16"));
-  cluster.Await(route, "QuotaExceeded");
-  replica.AwaitSweeps(4);
-  EXPECT_THAT(CloudWrites(), SizeIs(testing::Le(2)));
-
-  cloud.RemoveRoute(theirs);
-  cluster.Await(route, "Ready");
-}
-
-TEST_F(OnAzure, ALockedAddressHoldsItsClaimUntilThatIsSwitchedToRetain) {
-  StartWithAccount();
-  cluster.Apply(address.With("{}"));
-  const std::string id = cluster.Await(address, "Ready")["id"].Text();
-  azure.admin().Put(id + "/providers/Microsoft.Authorization/locks/keep", Yaml("properties: {level: CanNotDelete}"));
-  cluster.Delete(address);
-  EVENTUALLY(cluster.Message(address), AllOf(HasSubstr("ScopeLocked"), HasSubstr("Retain")));
-
-  cluster.Patch(address, "spec: {reclaimPolicy: Retain}");
-  cluster.Await(address, "Gone");
-  EXPECT_EQ(azure.admin().Get(id)["tags"]["claimant-retained"].Text(), "true");
-}
-
-TEST_F(OnAzure, ManyRoutesAtOnceAndAnOutsideEditAllEndUpInTheTable) {
-  azure.admin().Set({{"busy", "supersede"}, {"operationTime", "20ms"}});
-  StartWithAccount();
-  std::vector<Object> claims;
-  std::string manifests;
-  for (int i = 0; i < 8; ++i) {
-    manifests += RouteTo(claims.emplace_back(RouteClaim(fmt::format("r{}", i))), fmt::format("10.80.{}.0/24", i));
-  }
-  cluster.Apply(manifests);
-  EVENTUALLY(cloud.Routes(), testing::Not(IsEmpty()));
-  azure.admin().Send("PUT", "routeTables/nodes-routes/routes/theirs",
-                     sandbox::azure::RouteBody("10.90.0.0/16", facts.next_hops[1]));
-
-  for (const Object& claim : claims) cluster.Await(claim, "Ready");
-  EXPECT_THAT(cloud.Routes(), AllOf(SizeIs(9), Contains(Route{"10.90.0.0/16", facts.next_hops[1]})));
-}
-
 }  // namespace
 
-std::unique_ptr<CloudUnderTest> MakeCloudUnderTest() { return std::make_unique<Azure>(); }
+std::unique_ptr<CloudUnderTest> MakeCloudUnderTest() { return std::make_unique<SimulatedAzure>(); }
 
 }  // namespace claimant::scenarios

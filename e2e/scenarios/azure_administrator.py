@@ -56,9 +56,11 @@ class Administrator:
     def delete_address(self, name: str) -> None:
         self.client.public_ip_addresses.begin_delete(GROUP, name).result()
 
-    def add_route(self, destination: str, next_hop: str) -> None:
-        route = {"address_prefix": destination, "next_hop_type": "VirtualAppliance", "next_hop_ip_address": next_hop}
-        self.client.routes.begin_create_or_update(GROUP, TABLE, destination.replace("/", "_"), route).result()
+    def add_routes(self, *routes: str) -> None:
+        """Each is DESTINATION,NEXT_HOP."""
+        for destination, next_hop in (route.split(",") for route in routes):
+            body = {"address_prefix": destination, "next_hop_type": "VirtualAppliance", "next_hop_ip_address": next_hop}
+            self.client.routes.begin_create_or_update(GROUP, TABLE, destination.replace("/", "_"), body).result()
 
     def remove_route(self, destination: str) -> None:
         (name,) = [route.name for route in self.client.routes.list(GROUP, TABLE) if route.address_prefix == destination]

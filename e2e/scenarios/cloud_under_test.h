@@ -2,50 +2,21 @@
 // MakeCloudUnderTest, and name it in CMakeLists.txt. Like the harness, it throws when it cannot go on.
 #pragma once
 
-#include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "e2e/sandbox/front.h"
+#include "e2e/scenarios/sights.h"
 #include "operator/model/kind.h"
 
 namespace claimant::scenarios {
 
-// In each of these `identity` is that of the resource's mark, or empty, and `id` is as a claim's status has it.
-struct Address {
-  std::string id;
-  std::string identity;
-  std::string address;
-  // All that the cloud says about it, to show that nothing has changed.
-  Json raw;
+// How many routes the router takes, on every cloud. It is Neutron's default.
+inline constexpr size_t kRouterCapacity = 30;
 
-  bool operator==(const Address&) const = default;
-};
-
-struct Balancer {
-  std::string id;
-  std::string identity;
-  // Its own public IPv4 address, or that of the floating IP attached to it. Empty if it has neither.
-  std::string public_address;
-  // For each listener's port, the members as "ADDRESS:PORT".
-  std::map<int, std::set<std::string>> listeners;
-
-  bool operator==(const Balancer&) const = default;
-};
-
-// An entry of the router.
-struct Route {
-  std::string destination;
-  std::string next_hop;
-
-  auto operator<=>(const Route&) const = default;
-};
-
-void PrintTo(const Address& address, std::ostream* out);
-void PrintTo(const Balancer& balancer, std::ostream* out);
-void PrintTo(const Route& route, std::ostream* out);
+// A stock controller's name for its cluster.
+inline constexpr std::string_view kStockCluster = "old";
 
 class CloudUnderTest {
  public:
@@ -53,13 +24,24 @@ class CloudUnderTest {
     std::string provider;  // The name of the CloudAccount's block.
     // False where balancers bring their own address, and floatingIPClaimNames is refused.
     bool balancers_use_floating_ips = true;
-    // Four addresses that can be members, and two that can be next hops. Destinations in 10.80.0.0/12 must be legal.
+    // Whether manageSecurityGroup works, and whether a machine needs an address pair for what is routed to it.
+    bool has_security_groups = true;
+    bool has_address_pairs = false;
+    // Whether a health check can ask for a path on another port than the listener's target.
+    bool has_http_health_checks = true;
+    // The first three numbers of the subnet's addresses, as "192.0.2". Those that end in 100 to 199 are for machines.
+    std::string subnet;
+    // Four addresses that can be members, and two that can be next hops. Destinations in 10.80.0.0/12 and
+    // 10.244.0.0/16 must be legal.
     std::vector<std::string> members;
     std::vector<std::string> next_hops;
     // The setting that a RouteClaim's refusal names under Access::kWithoutRouter.
     std::string router_setting;
     // The request that creates each kind; for a route with a record, the record. Only `method` and `path` are set.
     PerKind<sandbox::FaultRule> creates;
+    // Likewise the one that adds members, and whether it can add and remove any number at once.
+    sandbox::FaultRule adds_members;
+    bool batches_members = true;
   };
 
   enum class Access {
@@ -88,14 +70,31 @@ class CloudUnderTest {
   virtual std::vector<Route> Routes() = 0;
   // The identities of the marks that stand for routes: on their records, or in their names.
   virtual std::vector<std::string> RouteMarks() = 0;
+  // "tcp 30080" or "http 31000/healthz". Empty if that listener's members are not checked.
+  virtual std::string HealthCheckOf(const Balancer& balancer, int port) = 0;
+  virtual Firewall FirewallOf(const Machine& machine) = 0;
+  virtual Snapshot TakeSnapshot() = 0;
 
   // What an administrator does. Each has taken effect when it returns.
   virtual void AddAddress(const std::string& name) = 0;
   virtual void DeleteAddress(const Address& address) = 0;
-  virtual void AddRoute(const Route& route) = 0;
+  virtual void AddRoutes(const std::vector<Route>& routes) = 0;
+  void AddRoute(const Route& route) { AddRoutes({route}); }
   virtual void RemoveRoute(const Route& route) = 0;
   virtual void RemoveMember(const Balancer& balancer, const std::string& address) = 0;
   virtual void DeleteBalancer(const Balancer& balancer) = 0;
+  // Takes their names, addresses and tags, and fills in the rest. At most 30 in one test.
+  virtual std::vector<Machine> AddMachines(std::vector<Machine> machines) = 0;
+  virtual void RemoveMachine(const Machine& machine) = 0;
+  // As far as the cloud has such things: a security group or rule that admits kForeignOpening, and kForeignPair.
+  virtual void AddForeignFirewall(const Machine& machine) = 0;
+  // From now on the second of Facts::members fails its health checks. The first always passes.
+  virtual void BreakSecondMember() = 0;
+
+  // What the cloud's stock controller leaves behind, under its own names and tags: `route`, and for the Service
+  // default/web a balancer from port 80 to 30080 of the first member, with its address. On Hetzner Cloud, where it
+  // makes no address, that has only a name. Each call stands for another cluster that is called kStockCluster.
+  virtual Leftovers AddStockLeftovers(const Route& route) = 0;
 
   // Sees to it that a balancer can never be finished: its floating IP cannot be attached or, where it has none, a
   // step after its creation always fails. Returns the provider block, if any, that the claim needs for that.

@@ -1,5 +1,6 @@
 #include "e2e/scenarios/cluster.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -11,7 +12,9 @@ namespace {
 
 using harness::AuditEvent;
 
-constexpr std::array kKindNames{"LoadBalancerClaim", "FloatingIPClaim", "RouteClaim", "CloudAccount"};
+constexpr std::array kKindNames{"Service",         "Node",       "LoadBalancerClaim",
+                                "FloatingIPClaim", "RouteClaim", "CloudAccount"};
+constexpr std::array kClusterScoped{"Namespace", "Node", "RouteClaim", "CloudAccount"};
 constexpr std::string_view kWebhooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 constexpr std::string_view kRoleBindings = "/apis/rbac.authorization.k8s.io/v1/namespaces/claimant-system/rolebindings";
 
@@ -52,35 +55,55 @@ webhooks:
     rules: [{apiGroups: [claimant.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["*"]}]
 )";
 
-std::string CollectionOf(std::string_view kind, const std::string& ns = "") {
-  return fmt::format("/apis/claimant.dev/v1alpha1/{}{}s", ns.empty() ? "" : "namespaces/" + ns + "/", ToLower(kind));
+bool IsCore(std::string_view kind) { return !kind.ends_with("Claim") && kind != kAccount.kind; }
+
+void Require(const Object& object, const Json& reply) {
+  if (reply.IsNull()) throw std::runtime_error("the API server has no " + object.Path());
 }
 
-Json ReadyConditionOf(const Json& object) {
+std::string CollectionOf(std::string_view kind, const std::string& ns = "") {
+  return fmt::format("{}/{}{}s", IsCore(kind) ? "/api/v1" : "/apis/claimant.dev/v1alpha1",
+                     ns.empty() ? "" : "namespaces/" + ns + "/", ToLower(kind));
+}
+
+Json ConditionOf(const Json& object, std::string_view type) {
   for (const Json& condition : object["status"]["conditions"].Items()) {
-    if (condition["type"].Text() == "Ready") return condition;
+    if (condition["type"].Text() == type) return condition;
   }
   return {};
+}
+
+Json NodeCondition(std::string_view type, std::string_view status) {
+  return Json::Object({{"type", type}, {"status", status}, {"lastHeartbeatTime", FormatTime(SystemClock().WallNow())}});
 }
 
 std::string ReasonOf(const Json& object) {
   if (object.IsNull()) return "Gone";
   if (object["status"]["observedGeneration"] != object["metadata"]["generation"]) return "Unseen";
-  const Json ready = ReadyConditionOf(object);
+  const Json ready = ConditionOf(object, "Ready");
   EXPECT_EQ(ready["status"].Text() == "True", ready["reason"].Text() == "Ready") << ready.Dump();
   return ready["reason"].Text();
 }
 
 }  // namespace
 
-std::string Object::With(std::string_view spec) const {
+std::string Object::With(std::string_view spec, std::string_view annotations) const {
   Json metadata = Json::Object({{"name", name}});
   if (!ns.empty()) metadata.Set("namespace", ns);
-  return fmt::format("---\napiVersion: claimant.dev/v1alpha1\nkind: {}\nmetadata: {}\nspec: {}\n", kind,
-                     metadata.Dump(), Yaml(spec).Dump());
+  if (annotations != "{}") metadata.Set("annotations", Yaml(annotations));
+  return fmt::format("---\napiVersion: {}\nkind: {}\nmetadata: {}\nspec: {}\n",
+                     IsCore(kind) ? "v1" : "claimant.dev/v1alpha1", kind, metadata.Dump(), Yaml(spec).Dump());
 }
 
 std::string Object::Path() const { return CollectionOf(kind, ns) + "/" + name; }
+
+Object BalancerOf(const Object& service) { return {"LoadBalancerClaim", service.name + ".svc.claimant", service.ns}; }
+
+Object PodRouteOf(const Machine& machine) {
+  std::string pods = machine.PodCidr();
+  std::ranges::replace(pods, '/', '-');
+  return RouteClaim(fmt::format("pods-{}.default.node.claimant", pods));
+}
 
 struct Cluster::Shared {
   harness::ControlPlane plane;
@@ -116,6 +139,7 @@ void Cluster::Empty() {
     const Json list = plane_.Read(CollectionOf(kind));
     for (const Json& item : list["items"].Items()) {
       const Object object{kind, item["metadata"]["name"].Text(), item["metadata"]["namespace"].Text()};
+      if (object.Path() == Service("kubernetes").Path()) continue;
       plane_.Call("PATCH", object.Path(), Yaml("metadata: {finalizers: null}"));
       plane_.Call("DELETE", object.Path());
     }
@@ -162,14 +186,23 @@ void Cluster::AwaitLeaseRights(const std::string& replica, bool allowed) {
       allowed);
 }
 
-void Cluster::Patch(const Object& object, std::string_view merge_patch) {
-  plane_.Kubectl({"patch", object.kind, object.name, "--namespace=" + object.ns, "--type=merge", "--patch",
-                  Yaml(merge_patch).Dump()});
+void Cluster::Apply(const std::string& manifests) {
+  for (const Json& document : Must(ParseYamlDocuments(manifests))) {
+    const std::string& kind = document["kind"].Text();
+    const Json& metadata = document["metadata"];
+    const bool namespaced = std::ranges::count(kClusterScoped, kind) == 0;
+    const Object object{kind, metadata["name"].Text(),
+                        std::string(metadata["namespace"].AsString().value_or(namespaced ? "default" : ""))};
+    Require(object, plane_.Call("PATCH", object.Path() + "?fieldManager=kubectl&force=true&fieldValidation=Strict",
+                                document, "application/apply-patch+yaml"));
+  }
 }
 
-void Cluster::Delete(const Object& object) {
-  plane_.Kubectl({"delete", object.kind, object.name, "--namespace=" + object.ns, "--wait=false"});
+void Cluster::Patch(const Object& object, std::string_view merge_patch) {
+  Require(object, plane_.Call("PATCH", object.Path() + "?fieldValidation=Strict", Yaml(merge_patch)));
 }
+
+void Cluster::Delete(const Object& object) { Require(object, plane_.Call("DELETE", object.Path())); }
 
 std::string Cluster::RefusalOf(const std::string& manifests) {
   const harness::Outcome outcome = plane_.TryKubectl({"apply", "-f", "-"}, manifests);
@@ -177,11 +210,27 @@ std::string Cluster::RefusalOf(const std::string& manifests) {
   return outcome.errors;
 }
 
+void Cluster::Join(const Machine& machine, const std::string& pods) {
+  Json node;
+  node.At("metadata").Set("name", machine.name).Set("labels", machine.tags);
+  node.At("spec").Set("providerID", machine.provider_id).Set("podCIDR", pods.empty() ? machine.PodCidr() : pods);
+  node.At("status").At("addresses").Append(Json::Object({{"type", "InternalIP"}, {"address", machine.address}}));
+  node.At("status").Set("conditions",
+                        Json::Array({NodeCondition("Ready", "True"), NodeCondition("NetworkUnavailable", "True")}));
+  plane_.Call("POST", CollectionOf("Node"), node);
+}
+
+void Cluster::Report(const Machine& machine, std::string_view type, std::string_view status) {
+  Json patch;
+  patch.At("status").At("conditions").Append(NodeCondition(type, status));
+  plane_.Call("PATCH", Node(machine).Path() + "/status", patch, "application/strategic-merge-patch+json");
+}
+
+Json Cluster::Condition(const Object& object, std::string_view type) { return ConditionOf(Get(object), type); }
+
 std::string Cluster::Reason(const Object& object) { return ReasonOf(plane_.Read(object.Path())); }
 
-std::string Cluster::Message(const Object& object) {
-  return ReadyConditionOf(plane_.Read(object.Path()))["message"].Text();
-}
+std::string Cluster::Message(const Object& object) { return Condition(object, "Ready")["message"].Text(); }
 
 Json Cluster::Await(const Object& object, const std::string& reason, std::source_location caller) {
   Json seen;

@@ -7,27 +7,33 @@
 
 #include "e2e/harness/control_plane.h"
 #include "e2e/scenarios/replica.h"
+#include "e2e/scenarios/sights.h"
 
 namespace claimant::scenarios {
 
-// Names one of Claimant's objects.
+// Names one of Claimant's objects, or one of the core group such as a Service.
 struct Object {
   std::string kind;
   std::string name;
   std::string ns;
 
-  // As a YAML document, which can be joined to others with +. `spec` is YAML too.
-  std::string With(std::string_view spec) const;
+  // As a YAML document, which can be joined to others with +. `spec` and `annotations` are YAML too.
+  std::string With(std::string_view spec, std::string_view annotations = "{}") const;
   std::string Path() const;
 };
 
 inline Object AddressClaim(std::string name) { return {"FloatingIPClaim", std::move(name), "default"}; }
 inline Object BalancerClaim(std::string name) { return {"LoadBalancerClaim", std::move(name), "default"}; }
 inline Object RouteClaim(std::string name) { return {"RouteClaim", std::move(name), ""}; }
+inline Object Service(std::string name) { return {"Service", std::move(name), "default"}; }
+inline Object Node(const Machine& machine) { return {"Node", machine.name, ""}; }
+// The claims that are generated for these.
+Object BalancerOf(const Object& service);
+Object PodRouteOf(const Machine& machine);
 inline const Object kAccount{"CloudAccount", "default", ""};
 
-// A real control plane for the length of one test: it has the CRDs, none of their objects, and no webhook. The
-// control plane itself is kept for the next test.
+// A real control plane for the length of one test: it has the CRDs, none of their objects, no Node, no Service of a
+// test, and no webhook. The control plane itself is kept for the next test.
 class Cluster {
  public:
   // A replica runs as the service account of its name.
@@ -47,14 +53,23 @@ class Cluster {
   void UnregisterWebhook();
   void ForbidLeases(const std::string& replica);
 
-  // Through kubectl. Delete does not wait.
-  void Apply(const std::string& manifests) { plane_.Apply(manifests); }
+  // What `kubectl apply --server-side`, `patch` and `delete --wait=false` send, without a process for each.
+  void Apply(const std::string& manifests);
   void Patch(const Object& object, std::string_view merge_patch);
   void Delete(const Object& object);
   // What kubectl says in refusing them. Throws if it does not.
   std::string RefusalOf(const std::string& manifests);
 
-  Json Status(const Object& object) { return plane_.Read(object.Path())["status"]; }
+  // Registers a Ready Node as a kubelet does, with the machine's name, address and provider ID, its tags as labels, and
+  // NetworkUnavailable. Without `pods` it gets Machine::PodCidr. There is no kubelet, so the test reports for it.
+  void Join(const Machine& machine, const std::string& pods = "");
+  // Sets one condition of the Node and its time of heartbeat: Report(machine, "Ready", "Unknown").
+  void Report(const Machine& machine, std::string_view type, std::string_view status);
+
+  // Null if there is no such object.
+  Json Get(const Object& object) { return plane_.Read(object.Path()); }
+  Json Status(const Object& object) { return Get(object)["status"]; }
+  Json Condition(const Object& object, std::string_view type);
   // Of the Ready condition. The reason is "Gone" without an object, and "Unseen" until its present spec has been.
   std::string Reason(const Object& object);
   std::string Message(const Object& object);
@@ -69,7 +84,7 @@ class Cluster {
   std::vector<harness::AuditEvent> Writes();
   void ForgetRequests() { audit_start_ = plane_.Audit().size(); }
 
-  // All of Claimant's objects and all Events, as text.
+  // All of Claimant's objects, Services and Events, as text.
   std::string Dump();
 
  private:

@@ -1,21 +1,15 @@
-// The scenarios on simulated Hetzner Cloud, where the administrator works with Hetzner's own client, hcloud.
-#include "e2e/sandbox/hetzner/hetzner.h"
+#include "e2e/scenarios/hetzner.h"
 
+#include "e2e/harness/scratch.h"
+#include "e2e/harness/wait.h"
+#include "e2e/sandbox/hetzner/hetzner.h"
 #include "e2e/sandbox/server.h"
-#include "e2e/scenarios/scenario.h"
-#include "operator/base/file.h"
+#include "operator/base/testing.h"
 
 namespace claimant::scenarios {
 namespace {
 
 using harness::Words;
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::Field;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::Pair;
-using testing::SizeIs;
 
 std::string IdentityOf(const Json& object) {
   const Json& labels = object["labels"];
@@ -23,17 +17,21 @@ std::string IdentityOf(const Json& object) {
   return labels["claimant.dev/owner-id"].Text() + "-" + labels["claimant.dev/claim-key"].Text();
 }
 
-class Hetzner final : public CloudUnderTest {
+class SimulatedHetzner final : public Hetzner {
  public:
   Facts facts() const override {
     Facts facts{.provider = "hetzner",
                 .balancers_use_floating_ips = false,
+                .has_security_groups = false,
+                .subnet = "10.0.1",
                 .members = {"10.0.1.11", "10.0.1.12", "10.0.1.13", "10.0.1.50"},
                 .next_hops = {"10.0.1.50", "10.0.1.11"},
                 .router_setting = "spec.hetzner.network"};
     facts.creates[Kind::kFloatingIp] = {.method = "POST", .path = "/v1/floating_ips"};
     facts.creates[Kind::kRoute] = {.method = "POST", .path = "/v1/firewalls"};
     facts.creates[Kind::kLoadBalancer] = {.method = "POST", .path = "/v1/load_balancers"};
+    facts.adds_members = {.method = "POST", .path = "*/add_target"};
+    facts.batches_members = false;
     return facts;
   }
 
@@ -55,8 +53,10 @@ class Hetzner final : public CloudUnderTest {
 
   std::vector<Address> Addresses() override {
     std::vector<Address> addresses;
-    for (const Json& ip : List("floating-ip"))
-      addresses.push_back({ip["id"].Dump(), IdentityOf(ip), ip["ip"].Text(), ip});
+    for (const Json& ip : List("floating-ip")) {
+      addresses.push_back(
+          {ip["id"].Dump(), IdentityOf(ip), ip["ip"].Text(), ip["server"].IsNull() ? "" : ip["server"].Dump(), ip});
+    }
     return addresses;
   }
 
@@ -81,14 +81,38 @@ class Hetzner final : public CloudUnderTest {
   std::vector<std::string> RouteMarks() override {
     std::vector<std::string> identities;
     for (const Json& firewall : List("firewall")) identities.push_back(IdentityOf(firewall));
+    std::erase(identities, "");
     return identities;
+  }
+
+  std::string HealthCheckOf(const Balancer& balancer, int port) override {
+    const Json shown = Describe("load-balancer", balancer.id);
+    for (const Json& service : shown["services"].Items()) {
+      const Json& check = service["health_check"];
+      if (service["listen_port"] != port) continue;
+      return fmt::format("{} {}{}", check["protocol"].Text(), check["port"].Dump(), check["http"]["path"].Text());
+    }
+    return "";
+  }
+
+  // The simulator's firewalls have no rules.
+  Firewall FirewallOf(const Machine& /*machine*/) override { return {}; }
+
+  Snapshot TakeSnapshot() override {
+    Snapshot snapshot;
+    for (const char* noun : {"floating-ip", "load-balancer", "network", "firewall", "server"}) {
+      for (const Json& object : List(noun)) snapshot[fmt::format("{}/{}", noun, object["id"].Dump())] = object;
+    }
+    return snapshot;
   }
 
   void AddAddress(const std::string& name) override {
     Run({"floating-ip", "create", "--type", "ipv4", "--home-location", "fsn1", "--name", name});
   }
   void DeleteAddress(const Address& address) override { Run({"floating-ip", "delete", address.id}); }
-  void AddRoute(const Route& route) override { ChangeRoute("add-route", "cluster", route); }
+  void AddRoutes(const std::vector<Route>& routes) override {
+    for (const Route& route : routes) ChangeRoute("add-route", "cluster", route);
+  }
   void RemoveRoute(const Route& route) override { ChangeRoute("remove-route", "cluster", route); }
   void DeleteBalancer(const Balancer& balancer) override { Run({"load-balancer", "delete", balancer.id}); }
 
@@ -98,12 +122,51 @@ class Hetzner final : public CloudUnderTest {
     }
   }
 
+  // The simulator makes no servers, so spare ones are put to use.
+  std::vector<Machine> AddMachines(std::vector<Machine> machines) override {
+    const Json network = Describe("network", "cluster")["id"];
+    for (Machine& machine : machines) {
+      const std::string id =
+          Call("GET", fmt::format("/servers?name=spare-{}", ++spares_used_))["servers"][0]["id"].Dump();
+      Call("PUT", "/servers/" + id, Json::Object({{"name", machine.name}, {"labels", machine.tags}}));
+      Await(Call("POST", "/servers/" + id + "/actions/attach_to_network",
+                 Json::Object({{"network", network}, {"ip", machine.address}})));
+      machine.attachment_point = id;
+      machine.provider_id = "hcloud://" + id;
+    }
+    return machines;
+  }
+
+  void RemoveMachine(const Machine& machine) override { Run({"server", "delete", machine.attachment_point}); }
+
+  void AddForeignFirewall(const Machine& machine) override {
+    Call("POST", "/firewalls", Json::Object({{"name", "ssh-to-" + machine.name}}));
+  }
+
+  void BreakSecondMember() override { Run({"server", "poweroff", "node-2"}); }
+
+  Leftovers AddStockLeftovers(const Route& route) override {
+    const std::string tail = harness::RandomWord();
+    const std::string name = "a5f0c2a9e7b1d4c3a9e58" + tail.substr(0, tail.size() - 1);
+    const std::string address = "web-" + tail;
+    Run({"load-balancer", "create", "--name", name, "--type", "lb11", "--location", "fsn1", "--label",
+         "hcloud-ccm/service-uid=5f0c2a9e-7b1d-4c3a-9e58-" + tail});
+    Run({"load-balancer", "attach-to-network", name, "--network", "cluster"});
+    Run({"load-balancer", "add-service", name, "--protocol", "tcp", "--listen-port", "80", "--destination-port",
+         "30080"});
+    Run({"load-balancer", "add-target", name, "--server", "node-1", "--use-private-ip"});
+    AddAddress(address);
+    AddRoute(route);
+    return {WithId(Addresses(), Describe("floating-ip", address)["id"].Dump()),
+            WithId(Balancers(), Describe("load-balancer", name)["id"].Dump())};
+  }
+
   StringMap ObstructBalancers() override {
     for (const char* command : {"create_load_balancer", "attach_to_network"}) FailActions(command, INT32_MAX);
     return {};
   }
 
-  std::string Run(Words words) {
+  std::string Run(Words words) override {
     words.insert(words.begin(), {"hcloud", "--poll-interval", "50ms"});
     return harness::OutputOf({.words = std::move(words),
                               .environment = {{"HCLOUD_ENDPOINT", (back_door_->url() / "v1").ToString()},
@@ -111,11 +174,11 @@ class Hetzner final : public CloudUnderTest {
                                               {"HCLOUD_CONFIG", "/dev/null"}}});
   }
 
-  Json Describe(const std::string& noun, const std::string& name) {
+  Json Describe(const std::string& noun, const std::string& name) override {
     return Must(Json::Parse(Run({noun, "describe", name, "--output", "json"})));
   }
 
-  std::vector<Route> RoutesOf(const std::string& network) {
+  std::vector<Route> RoutesOf(const std::string& network) override {
     const Json shown = Describe("network", network);
     std::vector<Route> routes;
     for (const Json& route : shown["routes"].Items())
@@ -123,11 +186,11 @@ class Hetzner final : public CloudUnderTest {
     return routes;
   }
 
-  void ChangeRoute(const std::string& verb, const std::string& network, const Route& route) {
+  void ChangeRoute(const std::string& verb, const std::string& network, const Route& route) override {
     Run({"network", verb, network, "--destination", route.destination, "--gateway", route.next_hop});
   }
 
-  void FailActions(const std::string& command, int count) {
+  void FailActions(const std::string& command, int count) override {
     const http::Request request{.method = "POST",
                                 .url = sandbox_->url() / "sandbox" / "failing-actions",
                                 .body = Json::Object({{"command", command}, {"count", count}}).Dump()};
@@ -136,6 +199,21 @@ class Hetzner final : public CloudUnderTest {
 
  private:
   static constexpr const char* kWrongToken = "a-token-that-was-revoked";
+
+  // For what is done many times over, without a process for each.
+  Json Call(const std::string& method, const std::string& path, const Json& body = {}) {
+    const http::Response response =
+        Must(front().Bypass({.method = method,
+                             .url = Must(http::Url::Parse(sandbox_->url().Origin() + "/v1" + path)),
+                             .headers = {{"Authorization", "Bearer " + sandbox_->account().secret.at("token")}},
+                             .body = body.IsNull() ? "" : body.Dump()}));
+    if (!response.ok()) throw std::runtime_error(fmt::format("{} {}: {}", method, path, response.body));
+    return Must(Json::Parse(response.body));
+  }
+
+  void Await(const Json& reply) {
+    EVENTUALLY(Call("GET", "/actions/" + reply["action"]["id"].Dump())["action"]["status"].Text(), "success");
+  }
 
   std::vector<Json> List(const std::string& noun) {
     const Json list = Must(Json::Parse(Run({noun, "list", "--output", "json"})));
@@ -154,145 +232,21 @@ class Hetzner final : public CloudUnderTest {
     return addresses;
   }
 
-  std::unique_ptr<sandbox::SandboxServer> sandbox_ = Must(sandbox::SandboxServer::Start(
-      {.cloud = "hetzner",
-       .settings = {{"requests-per-hour", "10000000"}, {"action-time", "100ms"}, {"unique-network-names", "false"}}}));
+  int spares_used_ = 0;
+  std::unique_ptr<sandbox::SandboxServer> sandbox_ =
+      Must(sandbox::SandboxServer::Start({.cloud = "hetzner",
+                                          .settings = {{"requests-per-hour", "10000000"},
+                                                       {"action-time", "100ms"},
+                                                       {"unique-network-names", "false"},
+                                                       {"max-routes", std::to_string(kRouterCapacity)},
+                                                       {"spare-servers", "30"}}}));
   // Past the faults and the log, which are for the operator's requests.
   std::unique_ptr<http::Server> back_door_ = Must(http::Server::Start(
       {.bind_address = "127.0.0.1:0"}, [this](const http::Request& request) { return *front().Bypass(request); }));
 };
 
-class OnHetzner : public Scenario {
- protected:
-  std::string SecretWith(std::string_view token) {
-    return Replaced(Secret(), cloud.AccountWith(Access::kFull).secret.at("token"), token);
-  }
-
-  Hetzner& hcloud = dynamic_cast<Hetzner&>(cloud);
-  const Object address = AddressClaim("one"), web = BalancerClaim("web"), vpn = RouteClaim("vpn");
-  const Route route{"10.80.0.0/16", "10.0.1.50"};
-};
-
-TEST_F(OnHetzner, ASecondNetworkWithTheSameAddressesCausesNoChange) {
-  hcloud.ChangeRoute("add-route", "other", route);
-  Replica& replica = cluster.Start();
-  const std::string endpoint = cloud.AccountWith(Access::kFull).block.at("endpoint");
-  cluster.Apply(Secret() + "---\n" +
-                Replaced(Must(ReadFile("examples/hetzner.yaml")), "  hetzner:\n",
-                         "  syncInterval: 1s\n  hetzner:\n    endpoint: " + endpoint + "\n"));
-  AwaitExample(cluster);
-  EXPECT_THAT(cloud.Routes(), ElementsAre(route));
-  const std::vector<Balancer> balancers = cloud.Balancers();
-  ASSERT_THAT(balancers, SizeIs(1));
-  EXPECT_THAT(balancers[0].listeners, ElementsAre(Pair(6443, Members({0, 1, 2}, 6443))));
-
-  // Over there, the next hop's address passes to another server, and a member's twin goes.
-  ForgetCloudRequests();
-  hcloud.Run({"server", "detach-from-network", "other-4", "--network", "other"});
-  hcloud.Run({"server", "attach-to-network", "node-1", "--network", "other", "--ip", route.next_hop});
-  hcloud.Run({"server", "delete", "other-2"});
-  replica.Stop();
-  cluster.Start().AwaitSweeps(3);
-  AwaitExample(cluster);
-  EXPECT_THAT(CloudWrites(), IsEmpty());
-  EXPECT_EQ(cloud.Balancers(), balancers);
-
-  cluster.Delete(kExampleRoute);
-  cluster.Await(kExampleRoute, "Gone");
-  EXPECT_THAT(cloud.Routes(), IsEmpty());
-  EXPECT_THAT(hcloud.RoutesOf("other"), ElementsAre(route));
-}
-
-TEST_F(OnHetzner, TwoNetworksOfOneNameAreAmbiguousUntilTheAccountGivesAnId) {
-  const std::string id = hcloud.Describe("network", "cluster")["id"].Dump();
-  hcloud.Run({"network", "create", "--name", "cluster", "--ip-range", "10.0.0.0/16"});
-  cluster.Start();
-  cluster.Apply(Secret() + Account() + RouteTo(vpn, route.destination));
-  cluster.Await(kAccount, "Ambiguous");
-  EXPECT_THAT(cluster.Message(kAccount), AllOf(HasSubstr("spec.hetzner.network"), HasSubstr(id)));
-  cluster.Await(vpn, "AccountNotReady");
-  EXPECT_THAT(CloudWrites(), IsEmpty());
-
-  cluster.Patch(kAccount, "spec: {hetzner: {network: '" + id + "'}}");
-  cluster.Await(vpn, "Ready");
-  EXPECT_THAT(hcloud.RoutesOf(id), ElementsAre(route));
-}
-
-TEST_F(OnHetzner, AnActionThatIsAcceptedAndThenFailsLeavesTheClaimNotReady) {
-  StartWithAccount();
-  hcloud.FailActions("add_route", INT32_MAX);
-  cluster.Apply(RouteTo(vpn, route.destination));
-  cluster.Await(vpn, "CloudError");
-  EXPECT_THAT(cluster.Message(vpn), AllOf(HasSubstr("add_route"), HasSubstr("action_failed")));
-  EXPECT_THAT(cloud.Routes(), IsEmpty());
-
-  hcloud.FailActions("add_route", 0);
-  cluster.Await(vpn, "Ready");
-  EXPECT_THAT(cloud.Routes(), ElementsAre(route));
-  EXPECT_THAT(cloud.RouteMarks(), SizeIs(1));
-}
-
-TEST_F(OnHetzner, ProtectionIsNeverLiftedAndRetainIsTheWayOut) {
-  Replica& replica = StartWithAccount();
-  cluster.Apply(address.With("{}") + BalancerWith(web));
-  const std::string ip = cluster.Await(address, "Ready")["id"].Text();
-  const std::string balancer = cluster.Await(web, "Ready")["id"].Text();
-  hcloud.Run({"floating-ip", "assign", ip, "node-1"});
-  hcloud.Run({"floating-ip", "add-label", ip, "team=payments"});
-  hcloud.Run({"floating-ip", "enable-protection", ip, "delete"});
-  hcloud.Run({"load-balancer", "enable-protection", balancer, "delete"});
-
-  ForgetCloudRequests();
-  for (const Object& claim : {address, web}) {
-    cluster.Delete(claim);
-    EVENTUALLY(cluster.Message(claim), AllOf(HasSubstr("protection"), HasSubstr("Retain")));
-  }
-  replica.AwaitSweeps(2);
-  EXPECT_THAT(CloudWrites(), IsEmpty());
-
-  cluster.Patch(address, "spec: {reclaimPolicy: Retain}");
-  cluster.Await(address, "Gone");
-  const Json kept = hcloud.Describe("floating-ip", ip);
-  EXPECT_EQ(kept["protection"]["delete"], true);
-  EXPECT_EQ(kept["server"], hcloud.Describe("server", "node-1")["id"]);
-  EXPECT_EQ(kept["labels"]["team"], "payments");
-  EXPECT_EQ(kept["labels"]["claimant.dev/retained"], "true");
-
-  hcloud.Run({"load-balancer", "disable-protection", balancer, "delete"});
-  cluster.Await(web, "Gone");
-  EXPECT_THAT(cloud.Balancers(), IsEmpty());
-}
-
-TEST_F(OnHetzner, WithoutANetworkANewTokenPassesAndOneForAnotherProjectDoesNot) {
-  cluster.Start();
-  cluster.Apply(Secret() + Account("{}", Access::kWithoutRouter) + address.With("{}"));
-  const std::string id = cluster.Await(address, "Ready")["id"].Text();
-
-  ForgetCloudRequests();
-  cluster.Apply(SecretWith(sandbox::kHetznerOtherProjectToken));
-  cluster.Await(kAccount, "ScopeChanged");
-  cluster.Apply(SecretWith(sandbox::kHetznerSecondToken));
-  cluster.Await(kAccount, "Ready");
-  EXPECT_EQ(cluster.Await(address, "Ready")["id"].Text(), id);
-  EXPECT_THAT(CloudWrites(), IsEmpty());
-}
-
-TEST_F(OnHetzner, AMemberThatIsNoServerYetIsNamedAndJoinsOnceItIsOne) {
-  // Its twin in the other network keeps the address.
-  hcloud.Run({"server", "detach-from-network", "node-1", "--network", "cluster"});
-  StartWithAccount();
-  cluster.Apply(BalancerWith(web));
-  cluster.Await(web, "InvalidSpec");
-  EXPECT_THAT(cluster.Message(web), AllOf(HasSubstr("spec.members"), HasSubstr("10.0.1.11")));
-  EXPECT_THAT(CloudWrites(), IsEmpty());
-
-  hcloud.Run({"server", "attach-to-network", "node-1", "--network", "cluster", "--ip", "10.0.1.11"});
-  cluster.Await(web, "Ready");
-  EXPECT_THAT(cloud.Balancers(), ElementsAre(Field(&Balancer::listeners, ElementsAre(Pair(80, Members({0}, 8080))))));
-}
-
 }  // namespace
 
-std::unique_ptr<CloudUnderTest> MakeCloudUnderTest() { return std::make_unique<Hetzner>(); }
+std::unique_ptr<CloudUnderTest> MakeCloudUnderTest() { return std::make_unique<SimulatedHetzner>(); }
 
 }  // namespace claimant::scenarios

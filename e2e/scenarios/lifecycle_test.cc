@@ -29,7 +29,8 @@ TEST_F(Life, TheExampleIsCreatedChangedRepairedDeletedAndItsAddressClaimedAgain)
   cluster.RegisterWebhook(replica);
 
   // Create.
-  ApplyExample(cluster);
+  cluster.plane().Apply(Secret() + "---\n" + Example());
+  SweepQuickly(cluster);
   AwaitExample(cluster);
   ASSERT_THAT(cloud.Addresses(), ElementsAre(Field(&Address::identity, MarkedBy(cluster, "prod"))));
   ASSERT_THAT(cloud.Balancers(), ElementsAre(Field(&Balancer::identity, MarkedBy(cluster, "prod"))));

@@ -1,6 +1,6 @@
-// The scenarios on OpenStack: the real one, or claimant-sandbox's where CLAIMANT_SIMULATE_OPENSTACK is set.
-#include "e2e/harness/openstack.h"
+#include "e2e/scenarios/openstack.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "e2e/scenarios/openstack_proxy.h"
@@ -12,10 +12,28 @@ namespace claimant::scenarios {
 namespace {
 
 using harness::OpenStackSession;
-using testing::AllOf;
-using testing::HasSubstr;
 
 const std::string kBalancers = "/v2/lbaas/loadbalancers";
+const std::string kGroups = "/v2.0/security-groups";
+constexpr const char* kMachineOwner = "compute:nova";
+
+constexpr std::string_view kStockBalancer = R"(
+name: {0}
+tags: [{0}]
+description: {1}
+provider: ovn
+vip_subnet_id: {2}
+listeners:
+  - name: listener_0_{0}
+    tags: [{0}]
+    protocol: TCP
+    protocol_port: 80
+    default_pool:
+      name: pool_0_{0}
+      protocol: TCP
+      lb_algorithm: SOURCE_IP_PORT
+      members: [{{name: old-node, address: {3}, protocol_port: 30080, subnet_id: {2}}}]
+)";
 
 // The value of a key in a cloud.conf that a test bed wrote.
 std::string SettingOf(const std::string& conf, const std::string& key) {
@@ -40,7 +58,17 @@ std::string PasswordIn(const std::string& directory, std::string_view user) {
 // Making one takes seconds, so the tests share it.
 Project RealProject() {
   static const harness::OpenStackProject project;
-  project.member().DeleteClaimable();
+  const OpenStackSession& member = project.member();
+  // Neutron picks a balancer's address at random, and must not pick one that a story is about to use.
+  static const Json subnet = member.Call("PUT", "/v2.0/subnets/" + project.ids().subnet,
+                                         Yaml("subnet: {allocation_pools: [{start: 192.0.2.200, end: 192.0.2.254}]}"));
+  member.DeleteClaimable();
+  for (const Json& port : member.List("/v2.0/ports")) {
+    if (port["device_owner"] == kMachineOwner) member.Call("DELETE", "/v2.0/ports/" + port["id"].Text());
+  }
+  for (const Json& group : member.List(kGroups)) {
+    if (group["name"] != "default") member.Call("DELETE", kGroups + "/" + group["id"].Text());
+  }
   return {project.administrator(), project.member(), PasswordIn(std::getenv("CLAIMANT_OPENSTACK_DIR"), "admin"),
           project.CloudConf()};
 }
@@ -71,22 +99,40 @@ std::string IdentityIn(const Json& text) {
   return IdentityParts::Parse(word) ? word : "";
 }
 
-class OpenStack final : public CloudUnderTest {
+std::string OpeningOf(const Json& rule) {
+  std::string ports = rule["port_range_min"].Dump();
+  if (rule["port_range_max"] != rule["port_range_min"]) ports += "-" + rule["port_range_max"].Dump();
+  const std::string& source = rule["remote_ip_prefix"].Text();
+  return fmt::format("{} {} from {}", rule["protocol"].Text(), ports,
+                     source.empty() || source == "0.0.0.0/0" ? "anywhere" : source);
+}
+
+// The order of the lists in an object is the database's whim.
+Json InOrder(const Json& object) {
+  Json ordered = object;
+  for (const auto& [name, value] : object.Members()) std::ranges::sort(ordered.At(name).Items(), {}, &Json::Dump);
+  return ordered;
+}
+
+class ProxiedOpenStack final : public OpenStack {
  public:
   // The ovn provider monitors only a member that has a port.
-  OpenStack() {
+  ProxiedOpenStack() {
     if (!member().Call("GET", "/v2.0/ports?name=member")["ports"].Items().empty()) return;
-    const Json subnet = member().Call("GET", "/v2.0/subnets/" + Setting("subnet-id"))["subnet"];
     Json port = Yaml("{name: member, fixed_ips: [{ip_address: 192.0.2.11}]}");
-    member().Create("/v2.0/ports", port.Set("network_id", subnet["network_id"]));
+    member().Create("/v2.0/ports", port.Set("network_id", NetworkId()));
   }
 
   Facts facts() const override {
     return {.provider = "openstack",
+            .has_address_pairs = true,
+            .has_http_health_checks = false,
+            .subnet = "192.0.2",
             .members = {"192.0.2.11", "192.0.2.12", "192.0.2.13", "192.0.2.14"},
             .next_hops = {"192.0.2.50", "192.0.2.51"},
             .router_setting = "router-id",
-            .creates = {{{{"POST", "*/floatingips"}, {"POST", "*/address-groups"}, {"POST", "*/loadbalancers"}}}}};
+            .creates = {{{{"POST", "*/floatingips"}, {"POST", "*/address-groups"}, {"POST", "*/loadbalancers"}}}},
+            .adds_members = {"PUT", "*/members"}};
   }
 
   sandbox::SimulatedCloud::Account AccountWith(Access access) override {
@@ -109,7 +155,8 @@ class OpenStack final : public CloudUnderTest {
   std::vector<Address> Addresses() override {
     std::vector<Address> addresses;
     for (const Json& ip : member().List("/v2.0/floatingips")) {
-      addresses.push_back({ip["id"].Text(), IdentityIn(ip["description"]), ip["floating_ip_address"].Text(), ip});
+      addresses.push_back(
+          {ip["id"].Text(), IdentityIn(ip["description"]), ip["floating_ip_address"].Text(), ip["port_id"].Text(), ip});
     }
     return addresses;
   }
@@ -121,9 +168,7 @@ class OpenStack final : public CloudUnderTest {
       Balancer& balancer = balancers.emplace_back(Balancer{.id = item["id"].Text()});
       for (const Json& tag : item["tags"].Items()) balancer.identity += IdentityIn(tag);
       for (const Address& address : addresses) {
-        if (!address.raw["port_id"].IsNull() && address.raw["port_id"] == item["vip_port_id"]) {
-          balancer.public_address = address.address;
-        }
+        if (item["vip_port_id"] == address.attached_to) balancer.public_address = address.address;
       }
       for (const Json& listener : ListenersOf(balancer)) {
         auto& members = balancer.listeners[static_cast<int>(listener["protocol_port"].AsInt().value())];
@@ -149,13 +194,58 @@ class OpenStack final : public CloudUnderTest {
     return marks;
   }
 
+  std::string HealthCheckOf(const Balancer& balancer, int port) override {
+    for (const Json& listener : ListenersOf(balancer)) {
+      if (listener["protocol_port"] != port) continue;
+      for (const Json& monitor : member().List("/v2/lbaas/healthmonitors")) {
+        if (monitor["pools"][0]["id"] != listener["default_pool_id"]) continue;
+        const Json one = MembersOf(listener).at(0);
+        return fmt::format("{} {}{}", ToLower(monitor["type"].Text()),
+                           one[one["monitor_port"].IsNull() ? "protocol_port" : "monitor_port"].Dump(),
+                           monitor["url_path"].Text());
+      }
+    }
+    return "";
+  }
+
+  Firewall FirewallOf(const Machine& machine) override {
+    const Json port = member().Call("GET", PortPath(machine))["port"];
+    Firewall firewall;
+    for (const Json& pair : port["allowed_address_pairs"].Items())
+      firewall.address_pairs.insert(pair["ip_address"].Text());
+    for (const Json& id : port["security_groups"].Items()) {
+      const Json group = member().Call("GET", kGroups + "/" + id.Text())["security_group"];
+      for (const Json& rule : group["security_group_rules"].Items()) {
+        if (rule["direction"] == "ingress" && rule["remote_group_id"].IsNull())
+          firewall.openings.insert(OpeningOf(rule));
+      }
+    }
+    return firewall;
+  }
+
+  Snapshot TakeSnapshot() override {
+    Snapshot snapshot;
+    const auto take = [&](const std::string& collection, std::set<std::string> left_out) {
+      left_out.insert({"updated_at", "status", "operating_status"});
+      for (const Json& object : member().List(collection)) {
+        snapshot[Split(collection, '/').back() + "/" + object["id"].Text()] = InOrder(Stripped(object, left_out));
+      }
+    };
+    for (const char* name : {"floatingips", "address-groups", "security-groups"})
+      take(fmt::format("/v2.0/{}", name), {});
+    for (const char* name : {"routers", "ports"}) take(fmt::format("/v2.0/{}", name), {"revision_number"});
+    for (const char* name : {"loadbalancers", "listeners", "pools", "healthmonitors"})
+      take(fmt::format("/v2/lbaas/{}", name), {});
+    return snapshot;
+  }
+
   void AddAddress(const std::string& name) override {
     member().Create("/v2.0/floatingips",
                     Json::Object({{"floating_network_id", Setting("floating-network-id")}, {"description", name}}));
   }
   void DeleteAddress(const Address& address) override { member().Call("DELETE", "/v2.0/floatingips/" + address.id); }
-  void AddRoute(const Route& route) override { ChangeRoutes("add_extraroutes", route); }
-  void RemoveRoute(const Route& route) override { ChangeRoutes("remove_extraroutes", route); }
+  void AddRoutes(const std::vector<Route>& routes) override { ChangeRoutes("add_extraroutes", routes); }
+  void RemoveRoute(const Route& route) override { ChangeRoutes("remove_extraroutes", {route}); }
 
   void RemoveMember(const Balancer& balancer, const std::string& address) override {
     const Json listener = ListenersOf(balancer).at(0);
@@ -168,21 +258,66 @@ class OpenStack final : public CloudUnderTest {
     DeleteFromOctavia(kBalancers + "/" + balancer.id, "?cascade=true");
   }
 
+  // The ports that Nova would make.
+  std::vector<Machine> AddMachines(std::vector<Machine> machines) override {
+    const Json network = NetworkId();
+    for (Machine& machine : machines) {
+      const std::string server = "00000000-0000-4000-8000-" + harness::RandomWord();
+      Json port = Json::Object(
+          {{"name", machine.name}, {"network_id", network}, {"device_id", server}, {"device_owner", kMachineOwner}});
+      port.At("fixed_ips").Append(Json::Object({{"ip_address", machine.address}}));
+      machine.attachment_point = member().Create("/v2.0/ports", port)["id"].Text();
+      machine.provider_id = "openstack:///" + server;
+      Json tags;
+      for (const auto& [key, value] : machine.tags) tags.At("tags").Append(fmt::format("{}={}", key, value));
+      if (!tags.IsNull()) member().Call("PUT", PortPath(machine) + "/tags", tags);
+    }
+    return machines;
+  }
+
+  void RemoveMachine(const Machine& machine) override { member().Call("DELETE", PortPath(machine)); }
+
+  void AddForeignFirewall(const Machine& machine) override {
+    const Json group = member().Create(kGroups, Json::Object({{"name", "ssh-to-" + machine.name}}))["id"];
+    Json rule = Yaml(
+        "{direction: ingress, protocol: tcp, port_range_min: 22, port_range_max: 22, remote_ip_prefix: "
+        "198.51.100.0/24}");
+    member().Create("/v2.0/security-group-rules", rule.Set("security_group_id", group));
+    Json port = member().Call("GET", PortPath(machine))["port"];
+    Json change;
+    change.At("port").Set("security_groups", port.At("security_groups").Append(group));
+    change.At("port").Set("allowed_address_pairs",
+                          port.At("allowed_address_pairs").Append(Json::Object({{"ip_address", kForeignPair}})));
+    member().Call("PUT", PortPath(machine), change);
+  }
+
+  // It has no port, which is all that can fail a check without a data plane.
+  void BreakSecondMember() override {}
+
+  Leftovers AddStockLeftovers(const Route& route) override {
+    const std::string service = fmt::format("Kubernetes external service default/web from cluster {}", kStockCluster);
+    const std::string name = fmt::format("kube_service_{}_default_web", kStockCluster);
+    const Json balancer = member().Create(
+        kBalancers, Yaml(fmt::format(kStockBalancer, name, service, Setting("subnet-id"), facts().members[0])));
+    const std::string id = balancer["id"].Text();
+    EVENTUALLY(member().Call("GET", kBalancers + "/" + id)["loadbalancer"]["provisioning_status"].Text(), "ACTIVE");
+    const Json ip =
+        member().Create("/v2.0/floatingips", Json::Object({{"floating_network_id", Setting("floating-network-id")},
+                                                           {"port_id", balancer["vip_port_id"]},
+                                                           {"description", "Floating IP for " + service}}));
+    AddRoute(route);
+    return {WithId(Addresses(), ip["id"].Text()), WithId(Balancers(), id)};
+  }
+
   // No router joins this subnet to the external network.
   StringMap ObstructBalancers() override {
     const Json network = member().Create("/v2.0/networks", Yaml("name: isolated"));
     return {{"subnet", AddSubnet(member(), network["id"], "198.51.100.0/24")}, {"memberSubnet", Setting("subnet-id")}};
   }
 
-  const OpenStackSession& member() const { return project_.member; }
-  const OpenStackSession& administrator() const { return project_.administrator; }
-  std::string Setting(const std::string& key) const { return SettingOf(project_.cloud_conf, key); }
-
-  static std::string AddSubnet(const OpenStackSession& owner, const Json& network_id, std::string_view cidr) {
-    return owner
-        .Create("/v2.0/subnets", Json::Object({{"network_id", network_id}, {"ip_version", 4}, {"cidr", cidr}}))["id"]
-        .Text();
-  }
+  const OpenStackSession& member() const override { return project_.member; }
+  const OpenStackSession& administrator() const override { return project_.administrator; }
+  std::string Setting(const std::string& key) const override { return SettingOf(project_.cloud_conf, key); }
 
  private:
   static constexpr const char* kWrongSecret = "a-secret-that-was-revoked";
@@ -210,12 +345,18 @@ class OpenStack final : public CloudUnderTest {
     return conf;
   }
 
+  Json NetworkId() const {
+    return member().Call("GET", "/v2.0/subnets/" + Setting("subnet-id"))["subnet"]["network_id"];
+  }
+  static std::string PortPath(const Machine& machine) { return "/v2.0/ports/" + machine.attachment_point; }
   std::string RouterPath() const { return "/v2.0/routers/" + Setting("router-id"); }
 
-  void ChangeRoutes(const std::string& action, const Route& route) {
-    Json body;
-    body.At("router").At("routes").Append(
-        Json::Object({{"destination", route.destination}, {"nexthop", route.next_hop}}));
+  void ChangeRoutes(const std::string& action, const std::vector<Route>& routes) {
+    Json body = Yaml("router: {routes: []}");
+    for (const Route& route : routes) {
+      body.At("router").At("routes").Append(
+          Json::Object({{"destination", route.destination}, {"nexthop", route.next_hop}}));
+    }
     member().Call("PUT", RouterPath() + "/" + action, body);
   }
 
@@ -246,66 +387,14 @@ class OpenStack final : public CloudUnderTest {
   OpenStackProxy proxy_{project_.member};
 };
 
-// With examples/network-only.cloud.conf, which names no subnet.
-class NetworkOnly : public Scenario {
- protected:
-  NetworkOnly() {
-    cluster.Start();
-    cluster.Apply(Secret(Access::kWithoutRouter) + Account());
-  }
-
-  std::string SubnetOf(const Object& claim) {
-    const std::string id = cluster.Await(claim, "Ready")["id"].Text();
-    return openstack.member().Call("GET", kBalancers + "/" + id)["loadbalancer"]["vip_subnet_id"].Text();
-  }
-
-  static void Share(const OpenStackSession& owner, const Json& network_id, const OpenStackSession& with) {
-    Json policy = Yaml("{object_type: network, action: access_as_shared}");
-    owner.Create("/v2.0/rbac-policies", policy.Set("object_id", network_id).Set("target_tenant", with.project_id()));
-  }
-
-  OpenStack& openstack = dynamic_cast<OpenStack&>(cloud);
-  const Object web = BalancerClaim("web");
-};
-
-TEST_F(NetworkOnly, ABalancerGetsTheNetworksOneSubnetAndIsAmbiguousWhereThereAreTwo) {
-  const Json network = openstack.member().Create("/v2.0/networks", Yaml("name: twofold"));
-  const std::string one = OpenStack::AddSubnet(openstack.member(), network["id"], "10.1.0.0/24");
-  const std::string two = OpenStack::AddSubnet(openstack.member(), network["id"], "10.2.0.0/24");
-  const Object vague = BalancerClaim("vague");
-  cluster.Apply(BalancerWith(vague, "{scope: Internal, openstack: {network: twofold}}"));
-  cluster.Await(vague, "Ambiguous");
-  EXPECT_THAT(cluster.Message(vague), AllOf(HasSubstr("openstack.subnet"), HasSubstr(one), HasSubstr(two)));
-  EXPECT_THAT(CloudWrites(), testing::IsEmpty());
-
-  cluster.Apply(BalancerWith(web, "openstack: {network: private}"));
-  EXPECT_EQ(SubnetOf(web), openstack.Setting("subnet-id"));
-  EXPECT_THAT(cloud.Balancers(),
-              testing::ElementsAre(testing::Field(&Balancer::public_address, cloud.Addresses().at(0).address)));
-
-  cluster.Delete(vague);
-  cluster.Await(vague, "Gone");
-}
-
-TEST_F(NetworkOnly, ABalancerGetsTheOneSubnetOfANetworkThatAnotherProjectShares) {
-  const OpenStackSession& lender = openstack.administrator();
-  const std::string name = "lent-" + harness::RandomWord();
-  const Json network = lender.Create("/v2.0/networks", Json::Object({{"name", name}}));
-  const std::string subnet = OpenStack::AddSubnet(lender, network["id"], "192.0.2.0/24");
-  Share(lender, network["id"], openstack.member());
-
-  cluster.Apply(BalancerWith(web, fmt::format("{{scope: Internal, openstack: {{network: {}}}}}", name)));
-  EXPECT_EQ(SubnetOf(web), subnet);
-  EXPECT_THAT(cluster.Status(web)["internalAddress"].Text(), testing::StartsWith("192.0.2."));
-
-  cluster.Delete(web);
-  cluster.Await(web, "Gone");
-  // Neutron refuses this while any port is left on the network.
-  lender.Call("DELETE", "/v2.0/networks/" + network["id"].Text());
-}
-
 }  // namespace
 
-std::unique_ptr<CloudUnderTest> MakeCloudUnderTest() { return std::make_unique<OpenStack>(); }
+std::string OpenStack::AddSubnet(const OpenStackSession& owner, const Json& network_id, std::string_view cidr) {
+  return owner
+      .Create("/v2.0/subnets", Json::Object({{"network_id", network_id}, {"ip_version", 4}, {"cidr", cidr}}))["id"]
+      .Text();
+}
+
+std::unique_ptr<CloudUnderTest> MakeCloudUnderTest() { return std::make_unique<ProxiedOpenStack>(); }
 
 }  // namespace claimant::scenarios

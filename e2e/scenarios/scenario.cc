@@ -9,6 +9,7 @@ using testing::ContainsRegex;
 using testing::Not;
 
 constexpr std::string_view kQuickly = "{syncInterval: 1s, limits: {requestsPerSecond: 200}}";
+constexpr int kFirstMachine = 100;
 
 void Merge(const Json& more, Json& into) {
   for (const auto& [key, value] : more.Members()) {
@@ -29,15 +30,6 @@ void ExpectNoSecret(const std::string& text, std::string_view where, const std::
 }
 
 }  // namespace
-
-void PrintTo(const Address& address, std::ostream* out) { *out << address.raw.Dump(); }
-
-void PrintTo(const Balancer& balancer, std::ostream* out) {
-  *out << fmt::format("{} ({}) at \"{}\": ", balancer.id, balancer.identity, balancer.public_address)
-       << testing::PrintToString(balancer.listeners);
-}
-
-void PrintTo(const Route& route, std::ostream* out) { *out << route.destination << " via " << route.next_hop; }
 
 std::string Replaced(std::string text, std::string_view from, std::string_view to) {
   const size_t at = text.find(from);
@@ -104,13 +96,33 @@ Replica& Scenario::StartWithAccount(std::string_view more, const harness::Words&
 
 void Scenario::ApplyExample(Cluster& target, const std::string& prefix) {
   target.Apply(Secret() + "---\n" + Example(prefix));
-  target.Patch(kAccount, fmt::format("spec: {}", kQuickly));
+  SweepQuickly(target);
 }
+
+void Scenario::SweepQuickly(Cluster& target) { target.Patch(kAccount, fmt::format("spec: {}", kQuickly)); }
 
 void Scenario::AwaitExample(Cluster& target, std::source_location caller) {
   for (const Object& object : {kAccount, kExampleAddress, kExampleRoute, kExampleBalancer}) {
     target.Await(object, "Ready", caller);
   }
+}
+
+Machine Scenario::Blueprint(int number, const StringMap& tags) const {
+  return {fmt::format("worker-{}", number), fmt::format("{}.{}", facts.subnet, kFirstMachine + number), tags};
+}
+
+std::vector<Machine> Scenario::AddMachines(int count, const StringMap& tags) {
+  std::vector<Machine> machines;
+  while (std::ssize(machines) < count) machines.push_back(Blueprint(machines_++, tags));
+  return cloud.AddMachines(machines);
+}
+
+void Scenario::LeaveRoomForRoutes(size_t room) {
+  std::vector<Route> filling;
+  for (size_t i = cloud.Routes().size() + room; i < kRouterCapacity; ++i) {
+    filling.push_back({fmt::format("10.94.{}.0/24", i), facts.next_hops.at(0)});
+  }
+  cloud.AddRoutes(filling);
 }
 
 void Scenario::DisturbCreate(Kind kind, Effect effect) {
@@ -151,6 +163,12 @@ size_t Scenario::Count(Kind kind) {
 std::set<std::string> Scenario::Members(std::initializer_list<size_t> positions, int port) const {
   std::set<std::string> members;
   for (const size_t position : positions) members.insert(fmt::format("{}:{}", facts.members.at(position), port));
+  return members;
+}
+
+std::set<std::string> Scenario::At(const std::vector<Machine>& machines, int port) {
+  std::set<std::string> members;
+  for (const Machine& machine : machines) members.insert(fmt::format("{}:{}", machine.address, port));
   return members;
 }
 

@@ -48,7 +48,15 @@ class Scenario : public testing::Test {
   Replica& StartWithAccount(std::string_view more = "{}", const harness::Words& flags = {});
   // Applies the Secret and the example, and has the account sweep every second.
   void ApplyExample(Cluster& target, const std::string& prefix = "prod");
+  static void SweepQuickly(Cluster& target);
   static void AwaitExample(Cluster& target, std::source_location caller = std::source_location::current());
+
+  // What to give CloudUnderTest::AddMachines for "worker-NUMBER", with an address of its own. Up to 99.
+  Machine Blueprint(int number, const StringMap& tags = {}) const;
+  // Makes the next so many, from worker-0 on. Cluster::Join makes Nodes of them.
+  std::vector<Machine> AddMachines(int count, const StringMap& tags = {});
+  // Fills the rest of the router with an administrator's routes, in 10.94.0.0/16.
+  void LeaveRoomForRoutes(size_t room);
 
   // The next create of that kind has this effect.
   void DisturbCreate(Kind kind, Effect effect);
@@ -62,9 +70,13 @@ class Scenario : public testing::Test {
   // "ADDRESS:PORT" for the members at these positions of Facts::members.
   std::set<std::string> Members(std::initializer_list<size_t> positions, int port) const;
 
+  // "ADDRESS:PORT" for each of these machines.
+  static std::set<std::string> At(const std::vector<Machine>& machines, int port);
+
  private:
   std::unique_ptr<CloudUnderTest> owned_cloud_ = MakeCloudUnderTest();
   std::list<Cluster> clusters_;
+  int machines_ = 0;
 
  protected:
   CloudUnderTest& cloud = *owned_cloud_;
