@@ -244,6 +244,7 @@ void Take(const Vocabulary& vocabulary, std::string_view name, std::string_view 
 
   // A misspelt scope must not put a Service on the internet.
   std::vector<std::string> known;
+  known.reserve(kOurs.size());
   for (const Rule& rule : kOurs) known.emplace_back(rule.name);
   annotation.Fail("is not one of Claimant's annotations for Services, which are " + Join(known) + ".");
 }

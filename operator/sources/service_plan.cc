@@ -72,7 +72,7 @@ class ServicePlanner {
                                          "this Service's deletion. Remove it.",
                                          kStockFinalizer)});
     }
-    const std::optional<Change> change = TendClaims();
+    std::optional<Change> change = TendClaims();
     Readiness readiness;
     if (refusal_) {
       readiness = *refusal_;
