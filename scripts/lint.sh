@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks format, clang-tidy, shell scripts, workflows and Python. With --fix, formats the C++ first.
+# Checks format, clang-tidy, shell scripts, workflows, Python and the reference. With --fix, formats the C++ first.
 source scripts/lib/job.sh
 
 case $* in
@@ -7,7 +7,7 @@ case $* in
   --fix) format=(-i) ;;
   *) die 'usage: ./dev lint [--fix]' ;;
 esac
-need_packages build lint
+need_packages build lint docs
 need_actionlint
 configure
 
@@ -28,6 +28,7 @@ check '*.sh' dev .ci/run -- shellcheck --external-sources
 check '.github/workflows/*.yaml' -- actionlint
 check '*.py' -- flake8
 check '*.py' -- mypy
+check 'crds/*.yaml' -- scripts/lib/reference.py --check
 check '*.cc' -- scripts/lib/tidy.py --build build --memory "$CACHE_DIR/tidy" --jobs "$JOBS"
 
 if ((${#failed[@]} > 0)); then
