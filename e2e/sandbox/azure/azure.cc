@@ -6,35 +6,21 @@
 #include <cmath>
 
 #include "e2e/sandbox/azure/identity.h"
+#include "e2e/sandbox/azure/machines.h"
+#include "e2e/sandbox/azure/references.h"
+#include "e2e/sandbox/azure/reports.h"
 #include "e2e/sandbox/azure/schema.h"
+#include "e2e/sandbox/azure/seed.h"
 #include "e2e/sandbox/azure/writes.h"
 #include "e2e/sandbox/route.h"
 #include "operator/base/digest.h"
 #include "operator/base/fields.h"
-#include "operator/base/yaml.h"
 
 namespace claimant::sandbox {
 namespace azure {
 namespace {
 
 constexpr std::string_view kLocks = "Microsoft.Authorization/locks";
-
-constexpr std::string_view kSeed = R"(
-- group: Shared-RG
-  type: routeTables
-  name: nodes-routes
-  body: {location: westeurope}
-- group: network-rg
-  type: virtualNetworks
-  name: shared-vnet
-  body:
-    location: westeurope
-    properties:
-      addressSpace: {addressPrefixes: [192.0.2.0/24, 198.51.100.0/24]}
-      subnets:
-        - {name: nodes, properties: {addressPrefix: 192.0.2.0/24}}
-        - {name: services, properties: {addressPrefix: 198.51.100.0/24}}
-)";
 
 Json BodyOf(const http::Request& request) {
   if (!request.headers.Get("Content-Type").starts_with("application/json")) {
@@ -74,14 +60,10 @@ class Azure final : public SimulatedCloud {
         identity_(state_, clock_),
         writes_(state_, clock_, url_) {
     const int64_t failures = std::exchange(state_.settings.fail_operations, 0);
-    const Json seed = *ParseYaml(kSeed);
-    for (const Json& entry : seed.Items()) {
-      const std::string group =
-          fmt::format("/subscriptions/{}/resourceGroups/{}", kSubscription, entry["group"].Text());
-      PutPlain(group, "Microsoft.Resources/resourceGroups", Json::Object({{"location", "westeurope"}}));
-      writes_.Put({FindType(entry["type"].Text()), group, entry["name"].Text()}, {}, entry["body"]);
+    for (const char* group : {"Shared-RG", "network-rg"}) {
+      PutPlain(GroupId(group), "Microsoft.Resources/resourceGroups", Json::Object({{"location", "westeurope"}}));
     }
-    writes_.Finish(true);
+    Seed(state_, writes_);
     state_.settings.fail_operations = failures;
   }
 
@@ -113,6 +95,7 @@ class Azure final : public SimulatedCloud {
                                     {"vnetName", "shared-vnet"},
                                     {"vnetResourceGroup", "network-rg"},
                                     {"subnetName", "nodes"},
+                                    {"securityGroupName", "nodes-nsg"},
                                     {"routeTableName", "nodes-routes"}});
     return {.secret = {{"azure.json", file.DumpPretty()}},
             .block = {{"resourceManagerEndpoint", url_.Origin()},
@@ -198,6 +181,8 @@ class Azure final : public SimulatedCloud {
     for (const auto& [key, value] : json.Members()) {
       static const StringMap linked{{"publicIPAddress", "publicIPAddresses/join"},
                                     {"subnet", "virtualNetworks/subnets/join"},
+                                    {"networkSecurityGroup", "networkSecurityGroups/join"},
+                                    {"loadBalancerBackendAddressPools", "loadBalancers/backendAddressPools/join"},
                                     {"virtualNetwork", "virtualNetworks/joinLoadBalancer"}};
       if (linked.contains(key)) {
         Authorize(fmt::format("Microsoft.Network/{}/action", Lookup(linked, key)), "LinkedAuthorizationFailed");
@@ -215,7 +200,11 @@ class Azure final : public SimulatedCloud {
       return writes_.StatusOf(request.url);
     }
     if (route.Is("GET", "/subscriptions/{}/providers/Microsoft.Network/locations/{}/operationResults/{}")) {
-      return writes_.ResultOf(request.url);
+      return request.url.Parameter("rule").empty() ? writes_.ResultOf(request.url) : TellHealth(request.url);
+    }
+    if (route.Is("GET", "/subscriptions/{}/providers/Microsoft.Network/locations/{}/usages")) {
+      Authorize("Microsoft.Network/locations/usages/read");
+      return http::JsonResponse(200, Usages(state_, route[0]));
     }
     if (!route.Enter("/subscriptions/{}/resourceGroups/{}")) throw Refusal{404, "NotFound", "No such path."};
     const std::vector<std::string> path = request.url.Segments();
@@ -234,6 +223,10 @@ class Azure final : public SimulatedCloud {
     }
     if (path.size() >= 8 && EqualsIgnoreCase(path[path.size() - 3] + "/" + path[path.size() - 2], kLocks)) {
       return Lock("/" + Join(path, "/"), request);
+    }
+    if (route.Enter("/providers/Microsoft.Compute")) return Compute(route, (*found)["id"].Text(), request);
+    if (route.Is("POST", "/providers/Microsoft.Network/loadBalancers/{}/loadBalancingRules/{}/health")) {
+      return AskHealth({FindType("loadBalancers"), (*found)["id"].Text(), route[2], "loadBalancingRules", route[3]});
     }
     const bool ours = path.size() <= 10 && route.Enter("/providers/Microsoft.Network/{}");
     Target target{ours ? FindType(route[2]) : nullptr, (*found)["id"].Text()};
@@ -257,7 +250,8 @@ class Azure final : public SimulatedCloud {
       if (document.Has("etag")) response.headers.Set("ETag", document["etag"].Text());
       return response;
     }
-    const bool writable = target.child.empty() || target.collection == target.type->collections.front();
+    const bool writable = target.child.empty() || (target.collection == target.type->collections.front() &&
+                                                   !target.type->child_definition.empty());
     if (writable && request.method == "DELETE") return writes_.Delete(target, request.headers);
     if (writable && request.method == "PUT") {
       const Json body = BodyOf(request);
@@ -268,6 +262,57 @@ class Azure final : public SimulatedCloud {
       return writes_.Patch(target, request.headers, BodyOf(request));
     }
     throw Refusal{405, "MethodNotAllowed", "The resource does not support this method."};
+  }
+
+  http::Response Compute(Route& route, const std::string& group, const http::Request& request) {
+    if (route.Is("GET", "/virtualMachineScaleSets/{}/networkInterfaces")) {
+      Authorize("Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read");
+      Require(request.url.Parameter("api-version") == "2018-10-01", "NoRegisteredProviderFound",
+              "The interfaces of a scale set are not served in this API version.");
+      const std::string id = fmt::format("{}/providers/Microsoft.Compute/virtualMachineScaleSets/{}", group, route[2]);
+      if (state_.Find(id) == nullptr) throw Refusal{404, "ParentResourceNotFound", "The scale set was not found."};
+      std::map<std::string, const Json*> items;
+      for (const Json* item : state_.All(kScaleSetInterfaceType, id)) items[ToLower(IdOf(*item))] = item;
+      return Page(items, request);
+    }
+    for (const std::string type : {"virtualMachines", "virtualMachineScaleSets"}) {
+      if (!route.Is(request.method, "/" + type + "/{}")) continue;
+      Authorize("Microsoft.Compute/" + type + VerbOf(request));
+      if (request.method == "PUT")
+        return http::JsonResponse(200, PutCompute(state_, group, type, route[2], BodyOf(request)));
+      const Json* found = state_.Find(fmt::format("{}/providers/Microsoft.Compute/{}/{}", group, type, route[2]));
+      if (request.method == "DELETE") {
+        if (found != nullptr) DeleteCompute(state_, IdOf(*found));
+        return {.status = 204};
+      }
+      if (found == nullptr) throw Refusal{404, "ResourceNotFound", "The resource was not found."};
+      return http::JsonResponse(200, *found);
+    }
+    throw Refusal{404, "InvalidResourceType", "The resource type could not be found."};
+  }
+
+  // The question is kept nowhere but in the URL of its answer.
+  http::Response AskHealth(const Target& rule) {
+    Authorize("Microsoft.Network/loadBalancers/loadBalancingRules/health/action");
+    const Json& found = Existing(state_, rule);
+    if (state_.settings.health_at_once) return http::JsonResponse(200, HealthOf(state_, found));
+    const http::Url result = url_ / "subscriptions" / Split(rule.group_id, '/')[2] / "providers" / "Microsoft.Network" /
+                             "locations" / "westeurope" / "operationResults" / state_.NewGuid();
+    const Instant ready = clock_.Now() + state_.settings.operation_time;
+    return {.status = 202,
+            .headers = {{"Location", result.With("api-version", "2024-05-01")
+                                         .With("rule", Base32(rule.Id()))
+                                         .With("t", std::to_string(ready.time_since_epoch().count()))
+                                         .ToString()}}};
+  }
+
+  http::Response TellHealth(const http::Url& url) const {
+    if (ParseInt(url.Parameter("t")) > clock_.Now().time_since_epoch().count()) {
+      return {.status = 202, .headers = {{"Location", url.ToString()}}};
+    }
+    const Json* rule = state_.Find(DecodeBase32(url.Parameter("rule")).value_or(""));
+    if (rule == nullptr) throw Refusal{404, "NotFound", "The rule was not found."};
+    return http::JsonResponse(200, HealthOf(state_, *rule));
   }
 
   http::Response List(const Target& target, const http::Request& request) const {
@@ -281,7 +326,10 @@ class Azure final : public SimulatedCloud {
         items[ToLower(item["name"].Text())] = &item;
       }
     }
+    return Page(items, request);
+  }
 
+  http::Response Page(const std::map<std::string, const Json*>& items, const http::Request& request) const {
     // A token is the last name that was given, after a mark for whether an empty page is still owed.
     const std::string token = DecodeBase32(request.url.Parameter("$skiptoken")).value_or("");
     std::string last = token.empty() ? "" : token.substr(1);

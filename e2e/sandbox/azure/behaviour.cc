@@ -14,12 +14,15 @@ Status Behaviour::Change(const StringMap& values) {
   next.public_ips = settings.Int("publicIps", public_ips);
   next.load_balancers = settings.Int("loadBalancers", load_balancers);
   next.routes_per_table = settings.Int("routesPerTable", routes_per_table);
+  next.rules_per_group = settings.Int("rulesPerGroup", rules_per_group);
   next.read_burst = settings.Int("readBurst", read_burst, 1);
   next.write_burst = settings.Int("writeBurst", write_burst, 1);
   next.page_size = settings.Int("pageSize", page_size, 1);
   next.operation_time = settings.Time("operationTime", operation_time);
   next.token_lifetime = settings.Time("tokenLifetime", token_lifetime);
   next.fail_operations = settings.Int("failOperations", fail_operations);
+  next.down_members = settings.Text("downMembers", down_members);
+  next.health_at_once = settings.Bool("healthAtOnce", health_at_once);
   next.empty_pages = settings.Bool("emptyPages", empty_pages);
   next.retry_after = settings.Bool("retryAfter", retry_after);
   next.if_none_match = settings.Bool("ifNoneMatch", if_none_match);

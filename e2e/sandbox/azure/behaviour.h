@@ -12,6 +12,7 @@ struct Behaviour {
   int64_t public_ips = 1000;
   int64_t load_balancers = 1000;
   int64_t routes_per_table = 400;
+  int64_t rules_per_group = 1000;
   // Token buckets of one principal; each refills in 10 s for reads and 20 s for the others.
   int64_t read_burst = 250;
   int64_t write_burst = 200;
@@ -22,6 +23,10 @@ struct Behaviour {
   // So many of the next long-running operations are accepted and then fail.
   int64_t fail_operations = 0;
 
+  // The addresses of members that fail their probes, separated by commas.
+  std::string down_members;
+
+  bool health_at_once = false;  // Otherwise a question about a rule's health is answered at a Location, later.
   bool empty_pages = false;
   bool retry_after = true;    // On a 429.
   bool if_none_match = true;  // Whether "If-None-Match: *" is honoured.

@@ -3,19 +3,17 @@
 #include <algorithm>
 #include <set>
 
-#include "operator/base/address.h"
+#include "e2e/sandbox/azure/machines.h"
+#include "e2e/sandbox/azure/references.h"
+#include "e2e/sandbox/azure/security.h"
 
 namespace claimant::sandbox::azure {
 namespace {
 
-constexpr std::string_view kPublicIps = "Microsoft.Network/publicIPAddresses";
-constexpr std::string_view kBalancers = "Microsoft.Network/loadBalancers";
 constexpr size_t kMaxRules = 1500;
 constexpr size_t kMaxPoolAddresses = 5000;
 
-const std::string& IdOf(const Json& resource) { return resource["id"].Text(); }
 int64_t NumberOf(const Json& number) { return number.AsInt().value_or(-1); }
-Json ReferenceTo(const Json& resource) { return Json::Object({{"id", resource["id"]}}); }
 
 void RequireQuota(const State& state, const Change& change, int64_t quota, std::string_view code) {
   const std::string subscription = "/subscriptions/" + Split(IdOf(change.document), '/')[2];
@@ -27,13 +25,6 @@ void AdmitSku(const Change& change) {
   Json& sku = change.document.At("sku");
   Require(sku["name"].Text() == "Standard", "BasicSkuRetired", "The Basic SKU has been retired. Use Standard.");
   Default(sku, "tier", "Regional");
-}
-
-const Json& Referenced(const State& state, const Json& reference, std::string_view type, const Json& by) {
-  const Json* found = state.Find(IdOf(reference));
-  Require(found != nullptr && (*found)["type"].Text() == type, "InvalidResourceReference",
-          fmt::format("Resource {} referenced by resource {} was not found.", IdOf(reference), IdOf(by)));
-  return *found;
 }
 
 void AdmitPublicIp(const State& state, const Change& change) {
@@ -100,53 +91,17 @@ void AdmitRouteTable(const State& state, const Change& change) {
   }
 }
 
-// Of a subnet or an address space.
-std::vector<Cidr> RangesOf(const Json& properties) {
-  std::vector<Cidr> ranges;
-  const Json prefixes =
-      properties.Has("addressPrefix") ? Json::Array({properties["addressPrefix"]}) : properties["addressPrefixes"];
-  for (const Json& prefix : prefixes.Items()) {
-    const Result<Cidr> range = Cidr::Parse(prefix.Text());
-    Require(static_cast<bool>(range), "InvalidAddressPrefixFormat", "An address prefix is not valid.");
-    ranges.push_back(*range);
-  }
-  Require(!ranges.empty(), "NoAddressPrefixOrPoolProvided", "An address prefix is needed.");
-  return ranges;
-}
-
-template <typename Part>
-bool Holds(const std::vector<Cidr>& ranges, const Part& part) {
-  return std::ranges::any_of(ranges, [&](const Cidr& range) { return range.Contains(part); });
-}
-
-void AdmitVirtualNetwork(const State& /*state*/, const Change& change) {
+void AdmitVirtualNetwork(const State& state, const Change& change) {
   Json& properties = change.document.At("properties");
   Default(properties, "subnets", Json::Array());
   const std::vector<Cidr> space = RangesOf(properties["addressSpace"]);
   for (const Json& subnet : properties["subnets"].Items()) {
+    const Json& group = subnet["properties"]["networkSecurityGroup"];
+    if (!group.IsNull()) Referenced(state, group, kSecurityGroupType, subnet);
     for (const Cidr& range : RangesOf(subnet["properties"])) {
       Require(Holds(space, range), "NetcfgSubnetRangeOutsideVnet", "A subnet is outside the address space.");
     }
   }
-}
-
-// Azure keeps the first four addresses of a subnet, and the last.
-std::string FreeAddress(const State& state, const Json& subnet, const Json& balancer) {
-  std::set<std::string> taken;
-  std::vector<const Json*> balancers = state.All(kBalancers);
-  balancers.push_back(&balancer);
-  for (const Json* other : balancers) {
-    for (const Json& frontend : (*other)["properties"]["frontendIPConfigurations"].Items()) {
-      taken.insert(frontend["properties"]["privateIPAddress"].Text());
-    }
-  }
-  for (const Cidr& range : RangesOf(subnet["properties"])) {
-    if (range.family() != IpFamily::kIPv4) continue;
-    for (IpAddress address = range.first().Plus(4); range.Contains(address.Plus(1)); address = address.Plus(1)) {
-      if (!taken.contains(address.ToString())) return address.ToString();
-    }
-  }
-  throw Refusal{400, "SubnetIsFull", fmt::format("Subnet {} has no free address.", IdOf(subnet))};
 }
 
 void AdmitFrontend(const State& state, const Change& change, Json& frontend) {
@@ -161,29 +116,9 @@ void AdmitFrontend(const State& state, const Change& change, Json& frontend) {
           fmt::format("{} cannot change between a subnet and a public IP.", IdOf(frontend)));
 
   if (properties.Has("subnet")) {
-    const Json& subnet = Referenced(state, properties["subnet"], "Microsoft.Network/virtualNetworks/subnets", frontend);
-    Default(properties, "privateIPAddressVersion", "IPv4");
-    if (properties["privateIPAllocationMethod"].Text() == "Static") {
-      const Result<IpAddress> address = IpAddress::Parse(properties["privateIPAddress"].Text());
-      Require(address && Holds(RangesOf(subnet["properties"]), *address), "PrivateIPAddressNotInSubnet",
-              fmt::format("The address of {} is not in its subnet.", IdOf(frontend)));
-    } else if (before != nullptr && Refers(was["subnet"], IdOf(subnet))) {
-      properties.Set("privateIPAddress", was["privateIPAddress"]);
-    } else {
-      properties.Set("privateIPAddress", FreeAddress(state, subnet, change.document));
-    }
-    return;
-  }
-
-  const Json& ip = Referenced(state, properties["publicIPAddress"], kPublicIps, frontend);
-  Require(ip["location"] == change.document["location"], "InvalidResourceReference",
-          fmt::format("Resource {} is in another region.", IdOf(ip)));
-  const Json& user = ip["properties"]["ipConfiguration"];
-  Require(user.IsNull() || ToLower(IdOf(user)).starts_with(ToLower(IdOf(change.document)) + "/"),
-          "PublicIPReferencedByMultipleIPConfigs", fmt::format("{} is in use by {}.", IdOf(ip), IdOf(user)));
-  if (ip["properties"]["provisioningState"].Text() != "Succeeded") {
-    throw Refusal{429, "RetryableError", fmt::format("Resource {} is not in Succeeded state.", IdOf(ip)),
-                  "ReferencedResourceNotProvisioned"};
+    AdmitPrivateAddress(state, change.document, frontend);
+  } else {
+    AvailablePublicIp(state, properties["publicIPAddress"], change.document);
   }
 }
 
@@ -211,8 +146,7 @@ void AdmitPool(const State& state, const Change& change, Json& pool) {
   Require(addresses.Items().size() <= kMaxPoolAddresses, "BackendAddressCountLimitReached", "Too many addresses.");
   std::set<std::string> seen;
   for (const Json& entry : addresses.Items()) {
-    const Json& network =
-        Referenced(state, entry["properties"]["virtualNetwork"], "Microsoft.Network/virtualNetworks", pool);
+    const Json& network = Referenced(state, entry["properties"]["virtualNetwork"], kNetworkType, pool);
     const Result<IpAddress> address = IpAddress::Parse(entry["properties"]["ipAddress"].Text());
     Require(address && Holds(RangesOf(network["properties"]["addressSpace"]), *address), "BackendAddressNotInVnet",
             fmt::format("An address of {} is not in its virtual network.", IdOf(pool)));
@@ -334,6 +268,12 @@ const ResourceType* FindType(std::string_view name) {
       {"publicIPAddresses", "PublicIPAddress", {}, "", AdmitPublicIp},
       {"routeTables", "RouteTable", {"routes"}, "Route", AdmitRouteTable},
       {"virtualNetworks", "VirtualNetwork", {"subnets"}, "Subnet", AdmitVirtualNetwork},
+      {"networkInterfaces", "NetworkInterface", {"ipConfigurations"}, "", AdmitInterface},
+      {"networkSecurityGroups",
+       "NetworkSecurityGroup",
+       {"securityRules", "defaultSecurityRules"},
+       "SecurityRule",
+       AdmitSecurityGroup},
       {"loadBalancers",
        "LoadBalancer",
        {"backendAddressPools", "frontendIPConfigurations", "loadBalancingRules", "probes", "inboundNatRules",
@@ -349,32 +289,19 @@ void RequireUnused(const Json& resource) {
   Require(!properties.Has("ipConfiguration"), "PublicIPAddressCannotBeDeleted",
           fmt::format("Public IP address {} can not be deleted since it is still allocated to resource {}.",
                       IdOf(resource), IdOf(properties["ipConfiguration"])));
-  Require(resource["type"].Text() == kBalancers || !properties.Has("loadBalancingRules"),
+  Require(resource["type"].Text() == kBalancerType || !properties.Has("loadBalancingRules"),
           "InUseBackendAddressPoolCannotBeDeleted", fmt::format("{} is in use by a rule.", IdOf(resource)));
+  Require(!properties.Has("virtualMachine"), "NicInUse", fmt::format("{} is in use by a machine.", IdOf(resource)));
 }
 
 void Provision(State& state, Json& document) {
   Json& properties = document.At("properties");
-  if (document["type"].Text() != kPublicIps || properties.Has("ipAddress")) return;
+  if (document["type"].Text() != kPublicIpType || properties.Has("ipAddress")) return;
   // The documentation range first, then the much larger one for benchmarks.
   const uint32_t count = ++state.addresses_given;
   const char* base = count < 255 ? "203.0.113.0" : "198.18.0.0";
   if (properties["publicIPAddressVersion"].Text() == "IPv6") base = "2001:db8::";
   properties.Set("ipAddress", IpAddress::Parse(base)->Plus(count).ToString());
-}
-
-void LinkPublicIps(State& state) {
-  std::map<std::string, Json> users;
-  for (const Json* balancer : state.All(kBalancers)) {
-    for (const Json& frontend : (*balancer)["properties"]["frontendIPConfigurations"].Items()) {
-      users[ToLower(IdOf(frontend["properties"]["publicIPAddress"]))] = ReferenceTo(frontend);
-    }
-  }
-  for (auto& [id, ip] : state.documents) {
-    if (ip["type"].Text() != kPublicIps || ip["properties"]["ipConfiguration"] == users[id]) continue;
-    ip.Set("etag", state.NewEtag()).At("properties").Set("ipConfiguration", users[id]);
-    if (users[id].IsNull()) ip.At("properties").Erase("ipConfiguration");
-  }
 }
 
 }  // namespace claimant::sandbox::azure

@@ -18,7 +18,7 @@ struct Change {
 struct ResourceType {
   std::string_view name;        // "routeTables"
   std::string_view definition;  // Of its body, see schema.h.
-  // The arrays of children in its properties. The first can be written one child at a time.
+  // The arrays of children in its properties. The first can be written one child at a time, if it has a definition.
   std::vector<std::string_view> collections;
   std::string_view child_definition;
   // Refuses what Azure refuses, and adds what Azure adds.
@@ -32,7 +32,5 @@ const ResourceType* FindType(std::string_view name);
 void RequireUnused(const Json& resource);
 // What comes only when an operation succeeds: a public IP's address.
 void Provision(State& state, Json& document);
-// Points each public IP at the frontend that uses it now.
-void LinkPublicIps(State& state);
 
 }  // namespace claimant::sandbox::azure

@@ -46,10 +46,81 @@ RouteTable:
 
 Subnet:
   <<: *child
-  properties: {provisioningState: readOnly, addressPrefix: string, addressPrefixes: [string], routeTable: reference}
+  properties: {provisioningState: readOnly, addressPrefix: string, addressPrefixes: [string], routeTable: reference,
+               networkSecurityGroup: reference, ipConfigurations: readOnly}
 VirtualNetwork:
   <<: *resource
   properties: {<<: *provisioned, addressSpace: {addressPrefixes: [string]}, subnets: [Subnet]}
+
+SecurityRule:
+  <<: *child
+  properties:
+    provisioningState: readOnly
+    description: string
+    protocol: Tcp|Udp|Icmp|Esp|*|Ah
+    sourcePortRange: string
+    sourcePortRanges: [string]
+    destinationPortRange: string
+    destinationPortRanges: [string]
+    sourceAddressPrefix: string
+    sourceAddressPrefixes: [string]
+    destinationAddressPrefix: string
+    destinationAddressPrefixes: [string]
+    access: Allow|Deny
+    priority: int
+    direction: Inbound|Outbound
+NetworkSecurityGroup:
+  <<: *resource
+  properties: {<<: *provisioned, securityRules: [SecurityRule], defaultSecurityRules: readOnly, flushConnection: bool}
+
+NetworkInterfaceIPConfiguration:
+  <<: *child
+  properties:
+    provisioningState: readOnly
+    primary: bool
+    privateIPAddress: string
+    privateIPAllocationMethod: Static|Dynamic
+    privateIPAddressVersion: IPv4|IPv6
+    subnet: reference
+    publicIPAddress: reference
+    loadBalancerBackendAddressPools: [reference]
+# Azure sends kind and allowPort25Out, which the specification lacks.
+NetworkInterface:
+  <<: *resource
+  kind: string
+  properties:
+    <<: *provisioned
+    ipConfigurations: [NetworkInterfaceIPConfiguration]
+    networkSecurityGroup: reference
+    dnsSettings: {dnsServers: [string], internalDnsNameLabel: string, appliedDnsServers: readOnly,
+                  internalDomainNameSuffix: readOnly}
+    enableAcceleratedNetworking: bool
+    enableIPForwarding: bool
+    disableTcpStateTracking: bool
+    allowPort25Out: bool
+    nicType: Standard|Elastic
+    auxiliaryMode: None|MaxConnections|Floating|AcceleratedConnections
+    auxiliarySku: None|A1|A2|A4|A8
+    virtualMachine: readOnly
+    primary: readOnly
+    vnetEncryptionSupported: readOnly
+    defaultOutboundConnectivityEnabled: readOnly
+    hostedWorkloads: readOnly
+    tapConfigurations: readOnly
+
+# Of Microsoft.Compute, only what bears on the network.
+VirtualMachine:
+  <<: *resource
+  properties: {networkProfile: {networkInterfaces: [{id: string, properties: {primary: bool}}]}}
+VirtualMachineScaleSet:
+  <<: *resource
+  sku: {capacity: int}
+  properties:
+    virtualMachineProfile:
+      networkProfile:
+        networkInterfaceConfigurations:
+          - name: string
+            properties: {primary: bool, enableIPForwarding: bool, ipConfigurations: [NetworkInterfaceIPConfiguration]}
 
 FrontendIPConfiguration:
   <<: *child

@@ -1,5 +1,6 @@
 #include "e2e/sandbox/azure/testing.h"
 
+#include "e2e/sandbox/azure/seed.h"
 #include "operator/base/file.h"
 
 namespace claimant::sandbox::azure {
@@ -8,6 +9,16 @@ namespace {
 Json Accepted(const http::Response& response) {
   if (!response.ok()) throw std::runtime_error(fmt::format("Azure answered {}: {}", response.status, response.body));
   return response.body.empty() ? Json() : Must(Json::Parse(response.body));
+}
+
+std::string ComputeId(std::string_view type, const std::string& name) {
+  return fmt::format("{}/providers/Microsoft.Compute/{}/{}", GroupId("Shared-RG"), type, name);
+}
+
+// The kubelet's form, in which the group is in lower case.
+std::string ProviderIdOf(std::string id) {
+  const std::string_view group = "Shared-RG";
+  return "azure://" + id.replace(id.find(group), group.size(), ToLower(group));
 }
 
 }  // namespace
@@ -54,6 +65,45 @@ Json Administrator::Put(std::string_view path, const Json& body) {
 void Administrator::Delete(std::string_view path) {
   Accepted(Send("DELETE", path));
   FinishOperations();
+}
+
+std::string Administrator::AddMachine(const NewMachine& machine) {
+  Json body = InterfaceBody(machine.addresses).Set("tags", machine.tags);
+  body.At("properties").Set("enableIPForwarding", machine.ip_forwarding);
+  const std::string interface = fmt::format("networkInterfaces/{}-nic", machine.name);
+  Accepted(Send("PUT", interface, body));
+  const std::string id = ComputeId("virtualMachines", machine.name);
+  Accepted(Send("PUT", id, MachineBody(IdOf(interface))));
+  return ProviderIdOf(id);
+}
+
+void Administrator::RemoveMachine(const std::string& name) {
+  Delete(ComputeId("virtualMachines", name));
+  Delete(InterfaceOf(name));
+}
+
+std::string Administrator::InterfaceOf(const std::string& machine) {
+  return ToLower(IdOf(fmt::format("networkInterfaces/{}-nic", machine)));
+}
+
+std::vector<std::string> Administrator::AddScaleSet(const std::string& name, int capacity) {
+  const std::string id = ComputeId("virtualMachineScaleSets", name);
+  Accepted(Send("PUT", id,
+                Yaml(fmt::format(R"(
+location: westeurope
+sku: {{capacity: {}}}
+properties:
+  virtualMachineProfile:
+    networkProfile:
+      networkInterfaceConfigurations:
+        - name: nic
+          properties: {{enableIPForwarding: true, ipConfigurations: [{{name: ip, properties: {{subnet: {{id: {}}}}}}}]}}
+)",
+                                 capacity, NodesSubnetId()))));
+  std::vector<std::string> ids;
+  ids.reserve(capacity);
+  for (int i = 0; i < capacity; ++i) ids.push_back(ProviderIdOf(fmt::format("{}/virtualMachines/{}", id, i)));
+  return ids;
 }
 
 void Administrator::Control(std::string_view name, const StringMap& body) {

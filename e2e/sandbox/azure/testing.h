@@ -9,6 +9,14 @@
 
 namespace claimant::sandbox::azure {
 
+struct NewMachine {
+  std::string name;
+  // In the subnet "nodes", each in an IP configuration of its own. The first is the primary, and of IPv4.
+  std::vector<std::string> addresses;
+  StringMap tags;  // Of its network interface.
+  bool ip_forwarding = true;
+};
+
 class Administrator {
  public:
   Administrator(Front& front, http::Url url) : front_(front), url_(std::move(url)) {}
@@ -24,6 +32,14 @@ class Administrator {
   std::vector<Json> List(std::string_view path);
   Json Put(std::string_view path, const Json& body);
   void Delete(std::string_view path);
+
+  // A virtual machine in Shared-RG, with the network interface "NAME-nic". Gives its provider ID.
+  std::string AddMachine(const NewMachine& machine);
+  void RemoveMachine(const std::string& name);
+  // The ID of that interface, in lower case.
+  static std::string InterfaceOf(const std::string& machine);
+  // Makes or resizes one in the subnet "nodes". Gives its machines' provider IDs.
+  std::vector<std::string> AddScaleSet(const std::string& name, int capacity);
 
   void Set(const StringMap& settings) { Control("settings", settings); }
   void FinishOperations() { Control("finish", {}); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "e2e/sandbox/azure/references.h"
 #include "e2e/sandbox/azure/schema.h"
 
 namespace claimant::sandbox::azure {
@@ -16,6 +17,10 @@ constexpr size_t kRememberedOperations = 10'000;
 
 const std::string& StateOf(const Json& resource) { return resource["properties"]["provisioningState"].Text(); }
 void SetState(Json& resource, std::string_view state) { resource.At("properties").Set("provisioningState", state); }
+
+bool HasLinks(const ResourceType& type) {
+  return type.name == "loadBalancers" || type.name == "networkInterfaces" || type.name == "virtualNetworks";
+}
 
 void CheckName(const std::string& name) {
   const auto alphanumeric = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
@@ -110,6 +115,12 @@ http::Response Writes::Put(const Target& target, const http::Headers& headers, c
 
   http::Response response = Start(target, std::move(document), "Updating");
   response.status = creates ? 201 : 200;
+  // An interface without a machine has no host to wait for.
+  if (target.type->name == "networkInterfaces" && !before["properties"].Has("virtualMachine")) {
+    Operation& operation = operations_[running_.extract(ToLower(target.ParentId())).mapped()];
+    End(operation);
+    if (!operation.fails) response.headers = {{"Content-Type", response.headers.Get("Content-Type")}};
+  }
   response.body = Existing(state_, target).Dump();
   return response;
 }
@@ -211,7 +222,7 @@ http::Response Writes::Start(const Target& target, Json document, std::string_vi
   Stamp(*target.type, document);
   const std::string location = document["location"].Text();
   state_.documents[key] = std::move(document);
-  if (target.type->name == "loadBalancers") LinkPublicIps(state_);
+  if (HasLinks(*target.type)) Link(state_);
 
   Behaviour& settings = state_.settings;
   const Operation& operation = operations_[id] = {target, clock_.Now() + settings.operation_time,
@@ -251,7 +262,7 @@ void Writes::End(Operation& operation) {
 
   if (!operation.fails && StateOf(document) == "Deleting") {
     state_.documents.erase(key);
-    if (type.name == "loadBalancers") LinkPublicIps(state_);
+    if (HasLinks(type)) Link(state_);
     return;
   }
   for (const std::string_view collection : type.collections) {
