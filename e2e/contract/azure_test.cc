@@ -10,6 +10,8 @@
 namespace claimant::contract {
 namespace {
 
+using sandbox::azure::Administrator;
+
 // Adds what `json` has at a dotted path, through any lists on the way.
 void Pick(const Json& json, std::string_view path, Json& picked) {
   const size_t dot = path.find('.');
@@ -28,6 +30,18 @@ Json EssenceOf(const Json& body) {
                            "nextHopType",
                            "nextHopIpAddress",
                            "loadBalancerBackendAddresses.properties.ipAddress",
+                           "ipConfigurations.name",
+                           "ipConfigurations.properties.subnet",
+                           "ipConfigurations.properties.privateIPAddress",
+                           "ipConfigurations.properties.publicIPAddress",
+                           "description",
+                           "access",
+                           "priority",
+                           "protocol",
+                           "sourceAddressPrefix",
+                           "sourceAddressPrefixes",
+                           "destinationAddressPrefixes",
+                           "destinationPortRanges",
                            "frontendIPConfigurations.name",
                            "frontendIPConfigurations.properties.subnet",
                            "backendAddressPools.name",
@@ -60,6 +74,7 @@ Backend MakeBackend(StringMap settings) {
   settings["actions"] = sandbox::azure::ActionsOfExampleRole();
   Backend backend = Simulate(azure::Definition(), {"azure", sandbox::MakeAzure, true}, settings);
   backend.machines = Addresses({"192.0.2.11", "192.0.2.12", "192.0.2.13"});
+  backend.attachment_points = {Administrator::InterfaceOf("node-1"), Administrator::InterfaceOf("node-2")};
   backend.add_unmarked = [front = backend.front] { AddUnmarked(*front); };
   backend.essence = EssenceOf;
   // Azure leaves out whatever is not set.
@@ -71,6 +86,8 @@ Backend MakeBackend(StringMap settings) {
                              "loadBalancerBackendAddresses",
                              "probeThreshold",
                              "backendAddressPool",
+                             "properties.ipConfiguration",
+                             "properties.publicIPAddress",
                              "probe"};
   return backend;
 }
@@ -98,8 +115,14 @@ void LiveThrough(const Backend& backend) {
   Driver us(backend);
   const ResourceId ip = us.Make("four", WantAddress());
   us.Make("six", {.body = DesiredFloatingIp{IpFamily::kIPv6}});
+  us.Settle(us.Make("failover", WantAddress(backend.attachment_points[0])), WantAddress(backend.attachment_points[1]));
   us.Settle(us.Make("vpn", WantRoute(backend, 0, 0)), WantRoute(backend, 0, 1));
-  us.Make("inside", WantBalancer(backend));
+  Must(us.Acquire(Kind::kRoute, us.As(Tenant::kStranger).Make("pods", WantRoute(backend, 1)), "pods"));
+  Desired inside = WantBalancer(backend);
+  BalancerOf(inside).source_ranges = {Must(Cidr::Parse("198.51.100.0/24"))};
+  BalancerOf(inside).listeners[0].target_port = 31000;
+  BalancerOf(inside).client_affinity = true;
+  us.Make("inside", inside);
 
   Desired desired = WantBalancer(backend);
   DesiredLoadBalancer& balancer = BalancerOf(desired);
@@ -109,7 +132,9 @@ void LiveThrough(const Backend& backend) {
   balancer.listeners[0].health_check = HealthCheck{.port = 30080};
   balancer.listeners.push_back({"dns", Protocol::kUdp, 53, 30053, false, HealthCheck{"/ready", 8181}});
   balancer.members = backend.machines;
+  balancer.manage_security_group = true;
   us.Settle(id, desired);
+  us.List(Kind::kLoadBalancer);
 
   for (const auto& [kind, each] : {std::pair(Kind::kFloatingIp, ip), std::pair(Kind::kLoadBalancer, id)}) {
     const Resource resource = us.Read(kind, each);
@@ -121,8 +146,9 @@ void LiveThrough(const Backend& backend) {
 TEST(AzureSpecification, OurRequestsAndTheSimulatorsRepliesConform) {
   if (!spec::Directory()) GTEST_SKIP() << spec::kNoDirectory;
   const std::vector<std::string> files{"azure/2024-05-01/publicIpAddress.json", "azure/2024-05-01/routeTable.json",
-                                       "azure/2024-05-01/loadBalancer.json"};
-  Backend backend = MakeBackend({});
+                                       "azure/2024-05-01/loadBalancer.json", "azure/2024-05-01/networkInterface.json",
+                                       "azure/2024-05-01/networkSecurityGroup.json"};
+  Backend backend = MakeBackend({{"healthAtOnce", "true"}});
   spec::Exchanges exchanges;
   backend.transports = [&](const http::TransportOptions&) {
     return std::make_shared<http::FunctionTransport>([&](const http::Request& request) {
@@ -143,7 +169,16 @@ TEST(AzureSpecification, OurRequestsAndTheSimulatorsRepliesConform) {
                  .url = Must(http::Url::Parse("https://127.0.0.1" + wrong + "?api-version=2024-05-01")),
                  .body = R"({"properties": {"nextHopType": "Elsewhere"}})"},
                 http::JsonResponse(200, Json::Object()));
-  EXPECT_THAT(exchanges.FaultsAgainst(files), testing::ElementsAre(testing::HasSubstr("routes/wrong")));
+  std::vector<std::string> faults = exchanges.FaultsAgainst(files);
+  // For this one operation the specification allows no hyphen or capital in a name. Microsoft's own example of
+  // Get-AzLoadBalancerRuleHealth has both.
+  EXPECT_GT(std::erase_if(faults,
+                          [](const std::string& fault) {
+                            return fault.find("/health: request /") != std::string::npos &&
+                                   fault.ends_with("Name: String does not match ^[a-z][a-z0-9]*$.");
+                          }),
+            0U);
+  EXPECT_THAT(faults, testing::ElementsAre(testing::HasSubstr("routes/wrong")));
 }
 
 }  // namespace

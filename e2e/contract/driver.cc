@@ -35,6 +35,8 @@ bool IsWorthRetrying(const Outcome& outcome) {
   return outcome.error->kind == ErrorKind::kConflict || outcome.error->kind == ErrorKind::kThrottled;
 }
 
+ClaimName ClaimOf(Kind kind, const std::string& name) { return {kind, kind == Kind::kRoute ? "" : "default", name}; }
+
 Owner OwnerOf(Tenant tenant, const Scope& scope) {
   const std::string cluster = fmt::format("c0417ac7-0000-4000-8000-00000000000{}", static_cast<int>(tenant));
   return {tenant == Tenant::kStranger ? "contract-other" : "contract", Must(ClusterId::Parse(cluster)), scope.project};
@@ -59,7 +61,7 @@ Driver Driver::As(Tenant tenant) const {
 void Driver::Survey() { site_ = Must(provider_->Survey()); }
 
 Permit Driver::PermitFor(Kind kind, const std::string& name) const {
-  return owner_->PermitFor({kind, kind == Kind::kRoute ? "" : "default", name}, /*retained=*/false);
+  return owner_->PermitFor(ClaimOf(kind, name), /*retained=*/false);
 }
 
 ResourceId Driver::Create(const std::string& name, const Desired& desired) {
@@ -96,6 +98,27 @@ Driver::Steps Driver::Delete(Kind kind, const ResourceId& id) {
   return Must(Drive(kind, id, [&](const Owned& owned) { return site_->Delete(owned); }, /*deleting=*/true));
 }
 
+Result<Driver::Steps> Driver::AttachBorrowed(const ResourceId& id, const std::string& attached_to) {
+  return Follow(Kind::kFloatingIp, id,
+                [&](const Resource& ip) { return site_->Attach(owner_->Borrow(ip).value(), attached_to); });
+}
+
+Result<ResourceId> Driver::Acquire(Kind kind, const ResourceId& id, const std::string& name) {
+  const ClaimName claim = ClaimOf(kind, name);
+  const auto decide = [&](const Resource& resource) -> Result<cloud::Next> {
+    if (owner_->Prove(resource)) return cloud::Settled{};
+    const auto proof = resource.mark ? owner_->TakeOver(resource, ClusterOf(*resource.mark), claim)
+                                     : owner_->Adopt(resource, claim, /*retained=*/false);
+    return site_->Acquire(proof.value());
+  };
+  // A route may be replaced.
+  TRY(Follow(kind, id, decide, /*deleting=*/kind == Kind::kRoute && !Has(Feature::kRouteRecords)));
+  for (const Resource& resource : List(kind)) {
+    if (resource.mark && resource.mark->identity == PermitFor(kind, name).mark().identity) return resource.id;
+  }
+  return NotFound("nothing carries the claim's mark");
+}
+
 void Driver::DeleteAll() {
   for (const Kind kind : {Kind::kLoadBalancer, Kind::kRoute, Kind::kFloatingIp}) {
     for (const Resource& resource : List(kind)) {
@@ -107,15 +130,22 @@ void Driver::DeleteAll() {
 }
 
 Result<Driver::Steps> Driver::Drive(Kind kind, const ResourceId& id, const Decide& decide, bool deleting) {
+  const auto if_ours = [&](const Resource& resource) -> Result<cloud::Next> {
+    const std::optional<Owned> owned = owner_->Prove(resource);
+    return owned ? decide(*owned) : Invalid(resource.Describe() + " does not carry our mark");
+  };
+  return Follow(kind, id, if_ours, deleting);
+}
+
+Result<Driver::Steps> Driver::Follow(Kind kind, const ResourceId& id,
+                                     const std::function<Result<cloud::Next>(const Resource&)>& decide, bool deleting) {
   Steps steps;
   for (Pauses pauses(clock_); steps.size() < kMaxSteps;) {
     const std::optional<Resource> resource = TRY(provider_->Read(kind, id));
     if (!resource && deleting) return steps;
     if (!resource) return NotFound(id.text() + " has gone");
-    const std::optional<Owned> owned = owner_->Prove(*resource);
-    if (!owned) return Invalid(resource->Describe() + " does not carry our mark");
 
-    const cloud::Next next = TRY(decide(*owned));
+    const cloud::Next next = TRY(decide(*resource));
     if (const auto* waiting = std::get_if<cloud::Waiting>(&next)) {
       if (!pauses.Pause()) return Unavailable("still waiting: " + waiting->why);
       continue;

@@ -42,6 +42,10 @@ class Driver {
   Result<Steps> TrySettle(const ResourceId& id, const Desired& desired);
   Steps Remark(Kind kind, const ResourceId& id, const Mark& mark);
   Steps Delete(Kind kind, const ResourceId& id);
+  // For a floating IP that carries no mark.
+  Result<Steps> AttachBorrowed(const ResourceId& id, const std::string& attached_to);
+  // Adopts it, or takes it over from whoever has it, for the claim of that name. Gives the ID that it has then.
+  Result<ResourceId> Acquire(Kind kind, const ResourceId& id, const std::string& name);
   // Everything that carries the mark of any tenant.
   void DeleteAll();
 
@@ -59,6 +63,9 @@ class Driver {
 
  private:
   // Until it is Settled or, if `deleting`, gone.
+  Result<Steps> Follow(Kind kind, const ResourceId& id,
+                       const std::function<Result<cloud::Next>(const Resource&)>& decide, bool deleting = false);
+  // Likewise, for one of ours.
   Result<Steps> Drive(Kind kind, const ResourceId& id, const Decide& decide, bool deleting = false);
 
   Clock& clock_;

@@ -21,8 +21,10 @@ struct Exchange {
 };
 using Tape = std::vector<Exchange>;
 
-// A sign-in may carry a nonce, and changes nothing.
-bool IsWrite(const http::Request& request) { return request.method != "GET" && request.service != "identity"; }
+// A sign-in may carry a nonce, and changes nothing. Nor does a question about members' health.
+bool IsWrite(const http::Request& request) {
+  return request.method != "GET" && request.service != "identity" && request.service != "health";
+}
 
 std::string KeyOf(const http::Request& request, const Backend& backend) {
   std::string key = request.method + " " + request.url.ToString();

@@ -10,9 +10,10 @@ constexpr size_t kGroupLength = 4;
 constexpr size_t kFirstType = 6;
 constexpr size_t kTopLength = 8;
 
-constexpr std::array<std::string_view, 10> kWords{"subscriptions",  "resourceGroups", "providers",  "Microsoft.Network",
-                                                  kPublicIps,       kLoadBalancers,   kRouteTables, "routes",
-                                                  kVirtualNetworks, "subnets"};
+constexpr std::string_view kScaleSets = "virtualMachineScaleSets";
+constexpr auto kWords = std::to_array<std::string_view>(
+    {"subscriptions", "resourceGroups", "providers", "Microsoft.Network", "Microsoft.Compute", kPublicIps,
+     kLoadBalancers, kRouteTables, "routes", kVirtualNetworks, "subnets", kInterfaces, kSecurityGroups, kScaleSets});
 
 }  // namespace
 
@@ -60,6 +61,10 @@ ArmId ArmId::Top() const {
   top.path_.resize(std::min(path_.size(), kTopLength));
   return top;
 }
+
+ArmId ArmId::Group() const { return ArmId({path_.begin(), path_.begin() + kGroupLength}); }
+
+bool ArmId::InScaleSet() const { return path_.size() > kFirstType && path_[kFirstType] == kScaleSets; }
 
 bool ArmId::Is(std::initializer_list<std::string_view> types) const {
   if (types.size() == 0) return path_.size() == kGroupLength;

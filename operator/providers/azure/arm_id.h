@@ -13,8 +13,10 @@ inline constexpr std::string_view kPublicIps = "publicIPAddresses";
 inline constexpr std::string_view kLoadBalancers = "loadBalancers";
 inline constexpr std::string_view kRouteTables = "routeTables";
 inline constexpr std::string_view kVirtualNetworks = "virtualNetworks";
+inline constexpr std::string_view kInterfaces = "networkInterfaces";
+inline constexpr std::string_view kSecurityGroups = "networkSecurityGroups";
 
-// The ID of a resource group, or of something of Microsoft.Network in one. Azure ignores letter case and changes it
+// The ID of a resource group, or of something in one. Azure ignores letter case and changes it
 // freely, so IDs are compared, and shown to the planner, in lower case.
 class ArmId {
  public:
@@ -26,11 +28,14 @@ class ArmId {
   ArmId Child(std::string_view type, std::string_view name) const;
   // The top-level resource that this is, or is part of.
   ArmId Top() const;
+  ArmId Group() const;
   // The path that lists the resources of a type in this group.
   std::vector<std::string> Collection(std::string_view type) const;
 
-  // Whether these are its types, outermost first: {"routeTables", "routes"}.
+  // Whether it is of Microsoft.Network and these are its types, outermost first: {"routeTables", "routes"}.
   bool Is(std::initializer_list<std::string_view> types) const;
+  // Whether it is a virtual machine scale set, or part of one.
+  bool InScaleSet() const;
   std::string subscription() const { return ToLower(path_[1]); }
   const std::string& name() const { return path_.back(); }
 

@@ -22,7 +22,7 @@ struct Child {
 
 bool Same(std::string_view key, const Json& actual, const Json& wanted) {
   if (wanted.Has("id")) return EqualsIgnoreCase(actual["id"].Text(), wanted["id"].Text());
-  if (key == "protocol") return EqualsIgnoreCase(actual.Text(), wanted.Text());
+  if (key == "protocol" || key == "loadDistribution") return EqualsIgnoreCase(actual.Text(), wanted.Text());
   return actual == wanted;
 }
 
@@ -39,11 +39,6 @@ bool Keep(Json& properties, const Json& kept) {
   return changed;
 }
 
-bool IsOwn(const std::string& name) {
-  return name == kOwnChild || name.starts_with(fmt::format("{}-tcp-", kOwnChild)) ||
-         name.starts_with(fmt::format("{}-udp-", kOwnChild));
-}
-
 // Makes Claimant's children in one of the balancer's arrays be exactly `wanted`.
 bool Shape(Json& children, const std::vector<Child>& wanted) {
   Json shaped = Json::Array();
@@ -52,7 +47,7 @@ bool Shape(Json& children, const std::vector<Child>& wanted) {
   for (Json& child : children.Items()) {
     const std::string name = ToLower(child["name"].Text());
     const auto match = std::ranges::find(wanted, name, &Child::name);
-    if (match == wanted.end() && IsOwn(name)) {
+    if (match == wanted.end() && IsOwnChild(name)) {
       changed = true;
       continue;
     }
@@ -71,12 +66,11 @@ bool Shape(Json& children, const std::vector<Child>& wanted) {
   return changed;
 }
 
-Child FrontendFor(const ArmId& target) {
-  if (target.Is({kPublicIps})) {
-    return {std::string(kOwnChild), Json::Object({{"publicIPAddress", ReferenceTo(target)}})};
-  }
-  return {std::string(kOwnChild), Json::Object({{"subnet", ReferenceTo(target)}}),
-          Json::Object({{"privateIPAllocationMethod", "Dynamic"}})};
+Child FrontendFor(const std::string& name, const ArmId& target, IpFamily family) {
+  if (target.Is({kPublicIps})) return {name, Json::Object({{"publicIPAddress", ReferenceTo(target)}})};
+  return {name, Json::Object({{"subnet", ReferenceTo(target)}}),
+          Json::Object({{"privateIPAllocationMethod", "Dynamic"},
+                        {"privateIPAddressVersion", family == IpFamily::kIPv6 ? "IPv6" : "IPv4"}})};
 }
 
 std::string NameFor(const Listener& listener) {
@@ -94,7 +88,7 @@ Child ProbeFor(const Listener& listener) {
                                            {"probeThreshold", check.failure_threshold}})};
 }
 
-Child RuleFor(const Listener& listener, const ArmId& id) {
+Child RuleFor(const Listener& listener, const ArmId& id, const std::string& frontend, bool affinity) {
   const bool tcp = listener.protocol == Protocol::kTcp;
   return {
       NameFor(listener),
@@ -102,11 +96,34 @@ Child RuleFor(const Listener& listener, const ArmId& id) {
                     {"frontendPort", listener.port},
                     {"backendPort", listener.target_port},
                     {"enableFloatingIP", false},
-                    {"frontendIPConfiguration", ReferenceTo(id.Child("frontendIPConfigurations", kOwnChild))},
+                    {"loadDistribution", affinity ? "SourceIP" : "Default"},
+                    {"frontendIPConfiguration", ReferenceTo(id.Child("frontendIPConfigurations", frontend))},
                     {"backendAddressPool", ReferenceTo(id.Child("backendAddressPools", kOwnChild))},
                     {"probe", listener.health_check ? ReferenceTo(id.Child("probes", NameFor(listener))) : Json()}}),
       // Otherwise joining a balancer would change the address that a member's own connections come from.
       Json::Object({{"disableOutboundSnat", true}, {"enableTcpReset", tcp}})};
+}
+
+// Gives a wanted rule's name to the one that is in its place, since Azure would refuse the two together.
+bool Annex(Json& rules, const Child& wanted) {
+  if (!ChildNamed(rules, wanted.name).IsNull()) return false;
+  for (Json& rule : rules.Items()) {
+    const auto same = [&](const char* key) { return Same(key, rule["properties"][key], wanted.kept[key]); };
+    if (!same("frontendIPConfiguration") || !same("protocol") || !same("frontendPort")) continue;
+    rule.Set("name", wanted.name).Erase("id");
+    return true;
+  }
+  return false;
+}
+
+// The properties of Claimant's children in one of the balancer's arrays, by name.
+std::map<std::string, const Json*> OwnChildren(const Json& document, std::string_view collection) {
+  std::map<std::string, const Json*> own;
+  for (const Json& child : document["properties"][collection].Items()) {
+    const std::string name = ToLower(child["name"].Text());
+    if (IsOwnChild(name)) own.emplace(name, &child["properties"]);
+  }
+  return own;
 }
 
 }  // namespace
@@ -143,7 +160,7 @@ Status CheckReadable(const Json& document) {
   const auto own = [&](std::string_view collection) {
     std::vector<Fields> found;
     for (const Fields& child : balancer[collection].Items()) {
-      if (!IsOwn(ToLower(child["name"].String()))) continue;
+      if (!IsOwnChild(ToLower(child["name"].String()))) continue;
       found.push_back(child["properties"]);
       found.back()["provisioningState"].String();
     }
@@ -155,7 +172,9 @@ Status CheckReadable(const Json& document) {
     }
   };
 
-  for (const Fields& frontend : own("frontendIPConfigurations")) {
+  for (const Fields& child : balancer["frontendIPConfigurations"].Items()) {
+    if (child["name"].String() != OwnFrontend(document)["name"].Text()) continue;
+    const Fields frontend = child["properties"];
     frontend[frontend["subnet"].present() ? "subnet" : "publicIPAddress"]["id"].String();
   }
   for (const Fields& pool : own("backendAddressPools")) {
@@ -177,6 +196,7 @@ Status CheckReadable(const Json& document) {
     rule["frontendPort"].Int();
     rule["backendPort"].Int();
     rule["enableFloatingIP"].Bool();
+    rule["loadDistribution"].String();
     rule["frontendIPConfiguration"]["id"].String();
     references(rule, {"backendAddressPool", "probe"});
   }
@@ -184,17 +204,24 @@ Status CheckReadable(const Json& document) {
   return Unavailable("Azure sent an unreadable load balancer: " + faults.AsStatus().error().message);
 }
 
+bool AddPool(Json& document) {
+  return Shape(document.At("properties").At("backendAddressPools"), {Child{std::string(kOwnChild)}});
+}
+
 bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<ArmId>& frontend,
-                   const std::vector<Listener>& listeners) {
+                   const DesiredLoadBalancer& balancer) {
+  std::string frontend_name = ToLower(OwnFrontend(document)["name"].Text());
+  if (frontend_name.empty()) frontend_name = kOwnChild;
+  Json& properties = document.At("properties");
+  bool changed = frontend && Shape(properties.At("frontendIPConfigurations"),
+                                   {FrontendFor(frontend_name, *frontend, balancer.families.front())});
   std::vector<Child> probes;
   std::vector<Child> rules;
-  for (const Listener& listener : listeners) {
+  for (const Listener& listener : balancer.listeners) {
     if (listener.health_check) probes.push_back(ProbeFor(listener));
-    rules.push_back(RuleFor(listener, id));
+    rules.push_back(RuleFor(listener, id, frontend_name, balancer.client_affinity));
+    changed |= Annex(properties.At("loadBalancingRules"), rules.back());
   }
-  Json& properties = document.At("properties");
-  bool changed = frontend && Shape(properties.At("frontendIPConfigurations"), {FrontendFor(*frontend)});
-  changed |= Shape(properties.At("backendAddressPools"), {Child{std::string(kOwnChild)}});
   changed |= Shape(properties.At("probes"), probes);
   changed |= Shape(properties.At("loadBalancingRules"), rules);
   return changed;
@@ -221,6 +248,32 @@ bool ShapePool(Json& pool, const ArmId& network, const std::vector<IpAddress>& m
   }
   entries = std::move(shaped);
   return changed;
+}
+
+Backends BackendsOf(const Json& document) {
+  Backends backends;
+  for (const auto& [name, pool] : OwnChildren(document, "backendAddressPools")) {
+    for (const Json& entry : (*pool)["loadBalancerBackendAddresses"].Items()) {
+      if (const Result<IpAddress> address = IpAddress::Parse(entry["properties"]["ipAddress"].Text()))
+        backends.members.insert(*address);
+    }
+  }
+  for (const auto& [name, rule] : OwnChildren(document, "loadBalancingRules")) {
+    const std::string protocol = ToLower((*rule)["protocol"].Text());
+    if (protocol == "tcp" || protocol == "udp")
+      backends.ports[protocol].insert((*rule)["backendPort"].AsInt().value_or(0));
+  }
+  for (const auto& [name, probe] : OwnChildren(document, "probes"))
+    backends.probe_ports.insert((*probe)["port"].AsInt().value_or(0));
+  return backends;
+}
+
+std::vector<ArmId> ProbedRulesOf(const Json& document, const ArmId& id) {
+  std::vector<ArmId> rules;
+  for (const auto& [name, rule] : OwnChildren(document, "loadBalancingRules")) {
+    if (rule->Has("probe")) rules.push_back(id.Child("loadBalancingRules", name));
+  }
+  return rules;
 }
 
 }  // namespace claimant::azure

@@ -7,23 +7,29 @@
 
 #include "operator/base/json.h"
 #include "operator/model/desired.h"
-#include "operator/providers/azure/arm_id.h"
+#include "operator/providers/azure/firewall.h"
 
 namespace claimant::azure {
 
 // Refuses, by field, the listeners that Azure cannot serve as they are written.
 Status CheckListeners(const std::vector<Listener>& listeners);
 
-// Fails unless the parts that the two functions below compare are all there. What is merely unreadable must not be
+// Fails unless the parts that the functions below compare are all there. What is merely unreadable must not be
 // taken for drift, and then be written over.
 Status CheckReadable(const Json& document);
 
-// Brings the balancer's document into line, all but the pool's addresses, and says whether it had to.
-// `frontend` is a public IP or a subnet; nothing leaves the frontend as it is.
+// Each of these brings a part of a document into line, and says whether it had to.
+bool AddPool(Json& document);
+// The frontend, rules and probes. `frontend` is a public IP or a subnet; nothing leaves the frontend as it is. A rule
+// of another name that holds a listener's port becomes that listener's, with its tuning.
 bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<ArmId>& frontend,
-                   const std::vector<Listener>& listeners);
-
-// Likewise for the pool's document. Its addresses need a write of their own: Azure may ignore them in the balancer's.
+                   const DesiredLoadBalancer& balancer);
+// The pool's own document. Its addresses need a write of their own: Azure may ignore them in the balancer's.
 bool ShapePool(Json& pool, const ArmId& network, const std::vector<IpAddress>& members);
+
+// Of Claimant's pool, rules and probes as they are now.
+Backends BackendsOf(const Json& document);
+// Claimant's rules that have a probe.
+std::vector<ArmId> ProbedRulesOf(const Json& document, const ArmId& id);
 
 }  // namespace claimant::azure

@@ -10,8 +10,6 @@ namespace claimant::azure {
 namespace {
 
 constexpr std::string_view kMetadataService = "http://169.254.169.254";
-constexpr const char* kNoSecurityRules =
-    "is on Azure, where Claimant writes no security rules. Add them to the members' network security group.";
 
 struct KnownCloud {
   std::vector<std::string_view> names;
@@ -275,6 +273,8 @@ class Reader {
                         .subnet = subnet.text,
                         .route_table = Named(Block("routeTable").Or(Key("routeTableName")), kRouteTables,
                                              Key("routeTableResourceGroup").Or(file_group)),
+                        .security_group = Named(Block("securityGroup").Or(Key("securityGroupName")), kSecurityGroups,
+                                                Key("securityGroupResourceGroup").Or(file_group)),
                         .tags = ReadTags()};
     if (subnet.text.starts_with('/')) {
       const auto id = Checked(subnet, ArmId::Parse(subnet.text), {kVirtualNetworks, "subnets"});
@@ -302,13 +302,9 @@ class Reader {
                   {Feature::kSeveralFloatingIps,
                    "is on Azure, where two addresses cannot lead to the same port of a member. Name one address, or "
                    "use two balancers."},
-                  {Feature::kPortTargets, "is on Azure, where an address serves a balancer. Remove this field."},
                   {Feature::kRouteRecords, "is on Azure, where a route's name is its mark."},
-                  {Feature::kIpv6Balancers, "is on Azure, where Claimant balances only IPv4."},
-                  {Feature::kDualStackBalancers, "is on Azure, where Claimant balances only IPv4."},
-                  {Feature::kSourceRanges, kNoSecurityRules},
-                  {Feature::kSecurityGroups, kNoSecurityRules},
-                  {Feature::kClientAffinity, "is on Azure, where Claimant sets no affinity. Remove this field."},
+                  {Feature::kDualStackBalancers,
+                   "is on Azure, where a claim's balancer has one IP family. Use one claim, or one Service, for each."},
                   {Feature::kSctp, "is on Azure, whose balancers carry only TCP and UDP."},
                   {Feature::kProxyProtocol,
                    "is on Azure, whose balancers keep the client's address and send no PROXY header. Remove this "
@@ -318,9 +314,9 @@ class Reader {
       capabilities.lacks[Feature::kRoutes] =
           "has no route table. Set spec.azure.routeTable on the CloudAccount, or routeTableName in azure.json.";
     }
-    if (!placement.network) {
-      capabilities.lacks[Feature::kLoadBalancers] =
-          "has no virtual network. Set spec.azure.virtualNetwork on the CloudAccount, or vnetName in azure.json.";
+    if (!placement.network) capabilities.lacks[Feature::kLoadBalancers] = kNoNetwork;
+    if (!placement.security_group) {
+      capabilities.lacks[Feature::kSecurityGroups] = capabilities.lacks[Feature::kSourceRanges] = kNoSecurityGroup;
     }
     return capabilities;
   }

@@ -45,8 +45,16 @@ struct Placement {
   std::optional<ArmId> network;
   std::string subnet;  // A name, an ID or empty.
   std::optional<ArmId> route_table;
+  std::optional<ArmId> security_group;
   StringMap tags;  // For what is created.
 };
+
+// Each completes "the account ...".
+inline constexpr std::string_view kNoNetwork =
+    "has no virtual network. Set spec.azure.virtualNetwork on the CloudAccount, or vnetName in azure.json.";
+inline constexpr std::string_view kNoSecurityGroup =
+    "has no network security group. Set spec.azure.securityGroup on the CloudAccount, or securityGroupName in "
+    "azure.json.";
 
 struct Config {
   Login login;

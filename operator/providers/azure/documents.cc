@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "operator/base/fields.h"
+#include "operator/providers/azure/conventions.h"
 
 namespace claimant::azure {
 namespace {
@@ -13,7 +14,12 @@ constexpr std::string_view kAttributeTag = "claimant-";
 struct Detail {
   ArmId id;
   Json document;
+  SharedGroup group;
 };
+
+const Detail& DetailOf(const Resource& resource) {
+  return *std::any_cast<const std::shared_ptr<const Detail>&>(resource.detail);
+}
 
 std::optional<IpAddress> AddressOrNone(const Fields& field) {
   return field.StringOr().empty() ? std::nullopt : field.Parsed(IpAddress::Parse);
@@ -43,10 +49,10 @@ std::optional<Route> DecodeRoute(const Fields& properties, bool marked) {
   return route;
 }
 
-LoadBalancer DecodeBalancer(const Fields& properties, const ArmId& id) {
+LoadBalancer DecodeBalancer(const Fields& properties, const ArmId& id, const Json& own_frontend) {
   LoadBalancer balancer{.attachment_point = id.Key().text()};
   for (const Fields& frontend : properties["frontendIPConfigurations"].ItemsOrNone()) {
-    if (EqualsIgnoreCase(frontend["name"].String(), kOwnChild)) {
+    if (EqualsIgnoreCase(frontend["name"].String(), own_frontend["name"].Text())) {
       balancer.internal_address = AddressOrNone(frontend["properties"]["privateIPAddress"]);
     }
   }
@@ -75,7 +81,7 @@ Json WithMark(const Json& tags, const Mark& mark) {
   return marked;
 }
 
-Result<std::optional<Resource>> Decode(Kind kind, Json document) {
+Result<std::optional<Resource>> Decode(Kind kind, Json document, SharedGroup group) {
   Faults faults;
   const Fields fields(document, faults);
   const auto unreadable = [&] {
@@ -96,25 +102,38 @@ Result<std::optional<Resource>> Decode(Kind kind, Json document) {
     resource.body = route.value_or(Route());
   } else {
     resource.mark = MarkOf(fields["tags"].Map());
+    if (!resource.mark) resource.convention = ConventionOf(document);
     resource.revision = fields["etag"].String();
     if (kind == Kind::kFloatingIp) {
       resource.body = DecodePublicIp(properties);
     } else {
-      resource.body = DecodeBalancer(properties, *id);
+      resource.body = DecodeBalancer(properties, *id, OwnFrontend(document));
     }
   }
   if (!faults.empty()) return unreadable();
-  // Only a marked resource can ever be written to.
-  resource.detail = std::make_shared<const Detail>(Detail{*id, resource.mark ? std::move(document) : Json()});
+  resource.detail = std::make_shared<const Detail>(Detail{*id, std::move(document), std::move(group)});
   return std::optional(std::move(resource));
 }
 
-const Json& DocumentOf(const Resource& resource) {
-  return std::any_cast<const std::shared_ptr<const Detail>&>(resource.detail)->document;
+Resource Remains(const ArmId& balancer, const std::string& identity, SharedGroup group) {
+  return {.id = balancer.Key(),
+          .name = "the security rules left of " + ToLower(balancer.name()),
+          .project = balancer.subscription(),
+          .mark = Mark{.identity = identity},
+          .body = LoadBalancer(),
+          .detail = std::make_shared<const Detail>(Detail{balancer, Json(), std::move(group)})};
 }
 
-ArmId IdOf(const Resource& resource) {
-  return std::any_cast<const std::shared_ptr<const Detail>&>(resource.detail)->id;
+bool AreRemains(const Resource& resource) { return DetailOf(resource).document.IsNull(); }
+
+const Json& DocumentOf(const Resource& resource) { return DetailOf(resource).document; }
+
+ArmId IdOf(const Resource& resource) { return DetailOf(resource).id; }
+
+const Result<SecurityGroup>& SecurityGroupOf(const Resource& resource) {
+  static const Result<SecurityGroup> none = NotFound("has no network security group.");
+  const SharedGroup& group = DetailOf(resource).group;
+  return group ? *group : none;
 }
 
 Json ForWriting(Json document, bool is_child) {
@@ -130,7 +149,7 @@ Json ForWriting(Json document, bool is_child) {
   }
   for (const char* key : {"resourceGuid", "ipConfiguration"}) properties.Erase(key);
   for (const char* key : {"frontendIPConfigurations", "backendAddressPools", "loadBalancingRules", "probes",
-                          "inboundNatRules", "inboundNatPools", "outboundRules"}) {
+                          "inboundNatRules", "inboundNatPools", "outboundRules", "ipConfigurations"}) {
     if (!properties.Has(key)) continue;
     for (Json& child : properties.At(key).Items()) child = ForWriting(std::move(child), /*is_child=*/true);
   }
@@ -149,6 +168,23 @@ const Json& ChildNamed(const Json& children, std::string_view name) {
     if (EqualsIgnoreCase(child["name"].Text(), name)) return child;
   }
   return children[children.Items().size()];
+}
+
+bool IsOwnChild(const std::string& name) {
+  return name == kOwnChild || name.starts_with(fmt::format("{}-tcp-", kOwnChild)) ||
+         name.starts_with(fmt::format("{}-udp-", kOwnChild));
+}
+
+const Json& OwnFrontend(const Json& balancer) {
+  const Json& frontends = balancer["properties"]["frontendIPConfigurations"];
+  if (frontends.Items().size() == 1) return frontends.Items().front();
+  const Json& named = ChildNamed(frontends, kOwnChild);
+  if (!named.IsNull()) return named;
+  for (const Json& rule : balancer["properties"]["loadBalancingRules"].Items()) {
+    const std::string& id = rule["properties"]["frontendIPConfiguration"]["id"].Text();
+    if (IsOwnChild(ToLower(rule["name"].Text()))) return ChildNamed(frontends, id.substr(id.rfind('/') + 1));
+  }
+  return named;
 }
 
 Json ReferenceTo(const ArmId& id) { return Json::Object({{"id", id.ToString()}}); }

@@ -1,11 +1,12 @@
 // Azure's JSON documents as Resources, and marks as tags.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "operator/base/json.h"
-#include "operator/providers/azure/arm_id.h"
+#include "operator/providers/azure/security_group.h"
 
 namespace claimant::azure {
 
@@ -19,11 +20,19 @@ std::optional<Mark> MarkOf(const Json& tags);
 Json WithMark(const Json& tags, const Mark& mark);
 
 // A public IP, a route or a balancer. Nothing for another's route to a service tag, which no claim can name.
-Result<std::optional<Resource>> Decode(Kind kind, Json document);
+// A balancer's security rules are part of it, so it comes with the account's group as that was when it was read.
+using SharedGroup = std::shared_ptr<const Result<SecurityGroup>>;
+Result<std::optional<Resource>> Decode(Kind kind, Json document, SharedGroup group = nullptr);
+
+// The security rules of a balancer that was deleted from outside stand in for it, under its ID and their own mark. So
+// they are found, counted and removed as it would have been.
+Resource Remains(const ArmId& balancer, const std::string& identity, SharedGroup group);
+bool AreRemains(const Resource& resource);
 
 // Of a Resource that Decode made. The document is whole, so that a write based on it keeps what Claimant does not know.
 const Json& DocumentOf(const Resource& resource);
 ArmId IdOf(const Resource& resource);
+const Result<SecurityGroup>& SecurityGroupOf(const Resource& resource);
 
 // Without the fields that the specification calls read-only, which are state and links back from other resources.
 Json ForWriting(Json document, bool is_child);
@@ -33,6 +42,10 @@ Provisioning ProvisioningOf(const Json& document);
 
 // The item with this name, in any letter case, or null.
 const Json& ChildNamed(const Json& children, std::string_view name);
+// Whether a child of a balancer has one of Claimant's names, which is in lower case.
+bool IsOwnChild(const std::string& name);
+// The frontend that serves the claim, or null. An adopted one keeps its name, and so its address.
+const Json& OwnFrontend(const Json& balancer);
 // {"id": ...}
 Json ReferenceTo(const ArmId& id);
 

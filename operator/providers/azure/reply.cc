@@ -30,7 +30,8 @@ Error Explain(const Json& error, ErrorKind fallback) {
     return {ErrorKind::kDenied,
             message + " Claimant never lifts a lock; to keep an address or a balancer, set reclaimPolicy to Retain."};
   }
-  if (HasAny(codes, {"RouteConflict", "PublicIPAddressCannotBeDeleted", "PublicIPReferencedByMultiple"})) {
+  if (HasAny(codes, {"RouteConflict", "SecurityRuleConflict", "PublicIPAddressCannotBeDeleted", "PublicIPAddressInUse",
+                     "PublicIPReferencedByMultiple"})) {
     return {ErrorKind::kConflict, message};
   }
   if (HasAny(codes, {"MissingSubscriptionRegistration", "ReadOnlyDisabledSubscription", "DisallowedByPolicy"})) {

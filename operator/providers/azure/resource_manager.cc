@@ -12,7 +12,10 @@ using cloud::Outcome;
 
 constexpr std::string_view kNetworkVersion = "2024-05-01";
 constexpr std::string_view kGroupVersion = "2021-04-01";
+// The interfaces of a scale set are served in no later one.
+constexpr std::string_view kScaleSetVersion = "2018-10-01";
 constexpr size_t kGroupPathLength = 4;
+constexpr size_t kProviderPosition = 5;
 constexpr Duration kDefaultPollPause = 500ms;
 
 // An operation is one of these words and a URL. The first kind answers with a status, the second with 202 until done.
@@ -55,7 +58,8 @@ Error ResourceManager::Noted(Error error) const {
 http::Url ResourceManager::UrlOf(const std::vector<std::string>& path) const {
   http::Url url = endpoint_;
   for (const std::string& segment : path) url = url / segment;
-  return url.With("api-version", path.size() == kGroupPathLength ? kGroupVersion : kNetworkVersion);
+  if (path.size() == kGroupPathLength) return url.With("api-version", kGroupVersion);
+  return url.With("api-version", path[kProviderPosition] == "Microsoft.Compute" ? kScaleSetVersion : kNetworkVersion);
 }
 
 Result<http::Url> ResourceManager::Link(const std::string& text) const {
@@ -67,7 +71,7 @@ Result<http::Url> ResourceManager::Link(const std::string& text) const {
 }
 
 Result<http::Response> ResourceManager::Send(http::Request request) {
-  request.service = "network";
+  if (request.service.empty()) request.service = "network";
   request.headers.Set("Accept", "application/json");
   for (bool retried = false;; retried = true) {
     const std::string token = TRY(tokens_.Get());
@@ -131,6 +135,18 @@ Outcome ResourceManager::Start(const std::string& method, const ArmId& id, const
   }
   return Pending(status.empty() ? std::string(kByResult) + result : std::string(kByStatus) + status,
                  RetryAfter(*response).value_or(kDefaultPollPause));
+}
+
+Result<ResourceManager::Answer> ResourceManager::AskHealth(const ArmId& rule) {
+  const http::Response response =
+      TRY(Send({.method = "POST", .url = UrlOf(rule.Collection("health")), .service = "health"}));
+  return Answer{BodyOf(response), response.status == 202 ? response.headers.Get("Location") : ""};
+}
+
+Result<ResourceManager::Answer> ResourceManager::Collect(const std::string& location) {
+  const http::Url url = TRY(Link(location));
+  const http::Response response = TRY(Send({.url = url, .service = "health"}));
+  return Answer{BodyOf(response), response.status == 202 ? location : ""};
 }
 
 Outcome ResourceManager::Poll(const std::string& operation) {

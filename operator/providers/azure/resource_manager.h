@@ -28,6 +28,15 @@ class ResourceManager {
   cloud::Outcome Start(const std::string& method, const ArmId& id, const Json& body, const http::Headers& headers);
   cloud::Outcome Poll(const std::string& operation);
 
+  // The reply to a question that changes nothing: its body, or else where to collect that later.
+  struct Answer {
+    Json body;
+    std::string location;
+  };
+  // About the members behind a load balancing rule.
+  Result<Answer> AskHealth(const ArmId& rule);
+  Result<Answer> Collect(const std::string& location);
+
  private:
   ResourceManager(const Config& config, const cloud::Context& context, std::shared_ptr<http::Transport> transport,
                   std::shared_ptr<http::Transport> identity_transport);

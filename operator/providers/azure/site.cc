@@ -1,10 +1,10 @@
 #include "operator/providers/azure/site.h"
 
-#include <algorithm>
-
-#include "operator/base/fields.h"
 #include "operator/providers/azure/balancer.h"
+#include "operator/providers/azure/balancer_steps.h"
+#include "operator/providers/azure/conventions.h"
 #include "operator/providers/azure/documents.h"
+#include "operator/providers/azure/writes.h"
 
 namespace claimant::azure {
 namespace {
@@ -15,39 +15,9 @@ using cloud::Waiting;
 using cloud::Write;
 
 constexpr size_t kMaxNameLength = 80;
-constexpr const char* kNoMachines = "Claimant does not look up machines on Azure. Give addresses instead.";
 
 // The platform's own addresses, which no route may capture.
 constexpr std::array kRestrictedRanges{"168.63.129.16/32", "169.254.0.0/16", "127.0.0.0/8", "224.0.0.0/4"};
-
-// Azure runs one operation at a time on a resource and all its children.
-Write WriteTo(const ArmId& id, std::string method, std::string summary, Json body = {}) {
-  return {.summary = std::move(summary),
-          .lock = id.Top().Key().text(),
-          .service = "network",
-          .method = std::move(method),
-          .path = id.path(),
-          .body = body.IsNull() ? Json() : ForWriting(std::move(body), /*is_child=*/id != id.Top())};
-}
-
-// A write to a resource of ours or to a part of it, on the condition that it is still as it was seen.
-Next Change(const Owned& resource, Write write) {
-  write.precondition = resource->revision;
-  return Step(resource, std::move(write));
-}
-
-// A PUT replaces the whole document, so it starts from the whole of the last one.
-Next Rewrite(const Owned& resource, std::string summary, Json document) {
-  return Change(resource, WriteTo(IdOf(*resource), "PUT", std::move(summary), std::move(document)));
-}
-
-// A write now would be refused, or would cancel the operation that is running.
-std::optional<Waiting> WhileBusy(const Owned& resource) {
-  const Json& document = DocumentOf(*resource);
-  if (ProvisioningOf(document) != Provisioning::kBusy) return std::nullopt;
-  return Waiting{fmt::format("the {} is {}", NamesOf(resource->kind()).noun,
-                             Printable(document["properties"]["provisioningState"].Text()))};
-}
 
 Result<Json> RouteDocument(Json document, const DesiredRoute& route) {
   for (const char* range : kRestrictedRanges) {
@@ -66,39 +36,82 @@ std::string Describe(const DesiredRoute& route) {
   return fmt::format("{} via {}", route.destination.ToString(), route.next_hop.ToString());
 }
 
-Result<Next> ConvergePublicIp(const Usable& resource, const DesiredFloatingIp& desired) {
-  const auto& ip = resource->as<FloatingIp>();
-  if (!ip.address) return Next(Waiting{"Azure has not chosen the address yet"});
-  // It is the balancer that takes an address and lets it go.
-  if (!desired.attached_to || *desired.attached_to == ip.attached_to) return Next(cloud::Settled());
-  return Next(Waiting{ip.attached_to.empty() ? "its load balancer has not taken the address yet"
-                                             : "the address is in use by " + Printable(ip.attached_to)});
+// The network interface that an `attached_to` names; nothing for a balancer, or for none.
+Result<std::optional<ArmId>> TargetInterface(const std::string& target) {
+  const Result<ArmId> id = ArmId::Parse(target);
+  if (target.empty() || (id && id->Is({kLoadBalancers}))) return std::optional<ArmId>();
+  if (id && id->InScaleSet()) {
+    return Invalid(fmt::format(
+        "spec.target: the machine is in scale set {}, whose network interfaces cannot take a public IP of their own. "
+        "Select virtual machines, or use a LoadBalancerClaim.",
+        Quote(id->Top().name())));
+  }
+  if (!id || !id->Is({kInterfaces})) {
+    return Invalid(fmt::format(
+        "spec.target: {} is not the ID of a network interface, which ends in /networkinterfaces/NAME.", Quote(target)));
+  }
+  if (id->Key().text() != target)
+    return Invalid(fmt::format("spec.target.portID: write it in lower case, as {}.", Quote(id->Key().text())));
+  return std::optional(*id);
 }
 
-Result<Next> ConvergeRoute(const Owned& resource, const DesiredRoute& desired) {
-  const auto& route = resource->as<Route>();
-  if (route.destination == desired.destination && route.installed == std::vector{desired.next_hop}) {
-    return Next(cloud::Settled());
+// An interface takes an address and lets it go by a step of the address; a balancer, by a step of its own.
+Result<Next> Move(const Usable& resource, const std::string& target) {
+  const std::string& present = resource->as<FloatingIp>().attached_to;
+  if (target == present) return Next(cloud::Settled());
+  const std::optional<ArmId> to = TRY(TargetInterface(target));
+  if (present.empty()) {
+    if (!to) return Next(Waiting{"its load balancer has not taken the address yet"});
+    return Next(Step(resource, AttachTo(*to, *resource)));
   }
-  Json document = TRY(RouteDocument(DocumentOf(*resource), desired));
-  return Rewrite(resource, "change the route to " + Describe(desired), std::move(document));
+  const Result<ArmId> from = ArmId::Parse(present);
+  if (!from || !from->Is({kInterfaces})) return Next(Waiting{"the address is in use by " + Printable(present)});
+  return Next(Step(resource, DetachFrom(*from, *resource, to)));
+}
+
+Result<Next> ConvergePublicIp(const Usable& resource, const std::optional<std::string>& target) {
+  if (!resource->as<FloatingIp>().address) return Next(Waiting{"Azure has not chosen the address yet"});
+  return target ? Move(resource, *target) : Next(cloud::Settled());
+}
+
+// What is to be done, or waited for, before any other write to the resource.
+template <typename Proof>
+std::optional<Next> Preliminary(const Proof& resource) {
+  if (AreRemains(*resource)) {
+    if (std::optional<Write> removal = NextRuleRemoval(*resource)) return Step(resource, *std::move(removal));
+  }
+  const std::optional<Waiting> waiting = WhileBusy(*resource);
+  return waiting ? std::optional<Next>(*waiting) : std::nullopt;
+}
+
+// Not a PATCH of the tags, whose If-Match Azure is not known to honour.
+Result<Write> Retag(const Resource& resource, const Json& tags, const Mark& mark, std::string_view verb) {
+  Json document = DocumentOf(resource);
+  if (resource.kind() == Kind::kLoadBalancer) TRY(CheckReadable(document));
+  document.Set("tags", WithMark(tags, mark));
+  return Rewrite(resource, fmt::format("{} {}", verb, resource.Describe()), std::move(document));
 }
 
 class AzureSite final : public cloud::Site {
  public:
-  AzureSite(Placement placement, Capabilities capabilities, Result<Network> network)
-      : placement_(std::move(placement)), capabilities_(std::move(capabilities)), network_(std::move(network)) {
+  explicit AzureSite(std::shared_ptr<const Surroundings> surroundings)
+      : here_(std::move(surroundings)), placement_(here_->placement) {
     scope_ = {.project = placement_.group.subscription(),
               .places = {{"resourceGroup", ToLower(placement_.group.name())}, {"region", placement_.location}}};
     if (placement_.route_table) scope_.places["routeTable"] = placement_.route_table->Key().text();
+    // Only a group that is there can hold rules of ours, so a mistyped name can still be corrected.
+    const Result<SecurityGroup>& group = here_->security_group;
+    if (placement_.security_group && (group || group.error().kind == ErrorKind::kDenied)) {
+      scope_.places["securityGroup"] = placement_.security_group->Key().text();
+    }
   }
 
   const Scope& scope() const override { return scope_; }
-  const Capabilities& capabilities() const override { return capabilities_; }
+  const Capabilities& capabilities() const override { return here_->capabilities; }
 
   Result<Step> Create(const Permit& permit, const Desired& desired) const override {
     const Kind kind = desired.kind();
-    if (!capabilities_.Has(FeatureOf(kind))) return Invalid("the account " + capabilities_.lacks.at(FeatureOf(kind)));
+    if (!capabilities().Has(FeatureOf(kind))) return Invalid("the account " + capabilities().lacks.at(FeatureOf(kind)));
     if (kind == Kind::kRoute) {
       const auto& route = desired.as<DesiredRoute>();
       Json document = TRY(RouteDocument({}, route));
@@ -113,180 +126,134 @@ class AzureSite final : public cloud::Site {
                                   {"sku", Json::Object({{"name", "Standard"}, {"tier", "Regional"}})},
                                   {"tags", WithMark(placement_.tags, permit.mark())}});
     if (kind == Kind::kFloatingIp) {
-      const bool v6 = desired.as<DesiredFloatingIp>().family == IpFamily::kIPv6;
+      const auto& ip = desired.as<DesiredFloatingIp>();
+      TRY(TargetInterface(ip.attached_to.value_or("")));
       document.At("properties")
           .Set("publicIPAllocationMethod", "Static")
-          .Set("publicIPAddressVersion", v6 ? "IPv6" : "IPv4");
+          .Set("publicIPAddressVersion", ip.family == IpFamily::kIPv6 ? "IPv6" : "IPv4");
     } else {
-      TRY(CheckBalancer(desired));
-      const std::optional<ArmId> frontend = TRY(FrontendFor(desired, Json()));
-      ShapeBalancer(document, id, frontend, desired.as<DesiredLoadBalancer>().listeners);
+      TRY(FurnishBalancer(*here_, document, id, permit, desired));
     }
     return Step(permit, kind,
                 WriteTo(id, "PUT", fmt::format("create {} {}", NamesOf(kind).noun, id.name()), std::move(document)));
   }
 
   Result<Next> Converge(const Owned& resource, const Desired& desired) const override {
-    if (const auto waiting = WhileBusy(resource)) return Next(*waiting);
+    if (std::optional<Next> next = Preliminary(resource)) return *std::move(next);
     const Kind kind = desired.kind();
-    Next next = TRY(kind == Kind::kFloatingIp ? ConvergePublicIp(resource, desired.as<DesiredFloatingIp>())
-                    : kind == Kind::kRoute    ? ConvergeRoute(resource, desired.as<DesiredRoute>())
-                                              : ConvergeBalancer(resource, desired));
-    // Nothing but another write takes a resource out of Failed.
-    if (ProvisioningOf(DocumentOf(*resource)) == Provisioning::kFailed && !std::holds_alternative<Step>(next)) {
-      return Rewrite(resource, fmt::format("provision the failed {} again", resource->Describe()),
-                     DocumentOf(*resource));
-    }
-    return next;
+    // Nothing but another write takes a resource out of Failed, and until then nothing can refer to it.
+    const bool failed = ProvisioningOf(DocumentOf(*resource)) == Provisioning::kFailed;
+    Next next = cloud::Settled();
+    if (kind == Kind::kRoute) next = TRY(ConvergeRoute(resource, desired.as<DesiredRoute>(), failed));
+    if (kind == Kind::kLoadBalancer) next = TRY(ConvergeBalancer(*here_, resource, desired));
+    if (kind == Kind::kFloatingIp && !failed)
+      return ConvergePublicIp(resource, desired.as<DesiredFloatingIp>().attached_to);
+    if (!failed || std::holds_alternative<Step>(next)) return next;
+    return Next(Step(resource, Rewrite(*resource, fmt::format("provision the failed {} again", resource->Describe()),
+                                       DocumentOf(*resource))));
   }
 
   Result<Next> Remark(const Owned& resource, const Mark& mark) const override {
     if (resource->kind() == Kind::kRoute) {
-      return Invalid("spec.reclaimPolicy: the account " + capabilities_.lacks.at(Feature::kRetainedRoutes));
+      return Invalid("spec.reclaimPolicy: the account " + capabilities().lacks.at(Feature::kRetainedRoutes));
     }
     if (resource.mark() == mark) return Next(cloud::Settled());
-    if (const auto waiting = WhileBusy(resource)) return Next(*waiting);
-    if (resource->kind() == Kind::kLoadBalancer) TRY(CheckReadable(DocumentOf(*resource)));
-    // Not a PATCH of the tags, whose If-Match Azure is not known to honour.
-    Json document = DocumentOf(*resource);
-    document.Set("tags", WithMark(document["tags"], mark));
-    return Rewrite(resource, "change the tags of " + resource->Describe(), std::move(document));
+    if (std::optional<Next> next = Preliminary(resource)) return *std::move(next);
+    Write write = TRY(Retag(*resource, DocumentOf(*resource)["tags"], mark, "change the tags of"));
+    return Next(Step(resource, std::move(write)));
   }
 
   Result<Next> Delete(const Owned& resource) const override {
-    if (const auto waiting = WhileBusy(resource)) return Next(*waiting);
+    if (std::optional<Next> next = Preliminary(resource)) return *std::move(next);
     if (const auto* ip = std::get_if<FloatingIp>(&resource->body); ip != nullptr && !ip->attached_to.empty()) {
-      return Next(Waiting{"the address is in use by " + Printable(ip->attached_to)});
+      return Move(resource, "");
     }
-    return Change(resource, WriteTo(IdOf(*resource), "DELETE", "delete " + resource->Describe()));
+    if (std::optional<Write> removal = NextRuleRemoval(*resource)) return Next(Step(resource, *std::move(removal)));
+    Write write = WriteTo(IdOf(*resource), "DELETE", "delete " + resource->Describe());
+    write.precondition = resource->revision;
+    return Next(Step(resource, std::move(write)));
   }
 
   Result<Next> Attach(const Usable& ip, const std::string& attached_to) const override {
-    return ConvergePublicIp(ip, {.attached_to = attached_to});
+    if (const auto waiting = WhileBusy(*ip)) return Next(*waiting);
+    return ConvergePublicIp(ip, attached_to);
   }
 
   Result<Next> Acquire(const Acquisition& resource) const override {
-    return Invalid(
-        fmt::format("Claimant does not adopt or take over on Azure, so the {} stays as it is.", resource->Describe()));
+    if (std::optional<Next> next = Preliminary(resource)) return *std::move(next);
+    const char* verb = resource.adopting() ? "adopt" : "take over";
+    const Mark& mark = resource.permit().mark();
+    if (resource->kind() == Kind::kRoute) {
+      return Next(Step(resource, ReplaceRoute(*resource, mark.identity,
+                                              fmt::format("{} {}, by replacing it", verb, resource->Describe()))));
+    }
+    TRY(CheckFit(*resource));
+    if (resource.adopting() && resource->kind() == Kind::kLoadBalancer) TRY(CheckAdoptable(*resource));
+    Write write = TRY(Retag(*resource, WithoutStockTags(DocumentOf(*resource)["tags"]), mark, verb));
+    return Next(Step(resource, std::move(write)));
   }
 
-  Result<Machine> Locate(const NodeHints& /*node*/) const override { return Invalid(kNoMachines); }
-  Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const override { return Invalid(kNoMachines); }
-  std::vector<StringMap> RouteParents() const override { return {}; }
+  Result<Machine> Locate(const NodeHints& node) const override {
+    if (!here_->machines) return here_->machines.error();
+    return here_->machines->Locate(node);
+  }
+
+  Result<std::vector<Machine>> Select(const StringMap& tags) const override {
+    if (!here_->machines) return here_->machines.error();
+    return here_->machines->Select(tags, placement_.group);
+  }
+
+  std::vector<StringMap> RouteParents() const override { return here_->route_tables; }
 
  private:
-  Status CheckBalancer(const Desired& desired) const {
-    const auto& balancer = desired.as<DesiredLoadBalancer>();
-    TRY(CheckListeners(balancer.listeners));
-    if (!balancer.internal && desired.placement.contains("subnet")) {
-      return Invalid("spec.azure.subnet: an External balancer has no address in a subnet. Remove this field.");
+  Result<Next> ConvergeRoute(const Owned& resource, const DesiredRoute& desired, bool failed) const {
+    const auto& route = resource->as<Route>();
+    if (route.destination != desired.destination || route.installed != std::vector{desired.next_hop}) {
+      Json document = TRY(RouteDocument(DocumentOf(*resource), desired));
+      return Next(Step(resource, Rewrite(*resource, "change the route to " + Describe(desired), std::move(document))));
     }
-    if (!network_) return network_.error();
-    for (const IpAddress& member : balancer.members) {
-      if (std::ranges::any_of(network_->ranges, [&](const Cidr& range) { return range.Contains(member); })) continue;
-      std::vector<std::string> ranges;
-      std::ranges::transform(network_->ranges, std::back_inserter(ranges), &Cidr::ToString);
-      return Invalid(fmt::format("spec.members: {} is outside virtual network {} ({}), where Azure cannot balance to.",
-                                 member.ToString(), Quote(ToLower(network_->id.name())), Join(ranges)));
-    }
-    return {};
+    // The route is put in place all the same, so that it works as soon as the interface forwards.
+    const Interface* interface = here_->machines ? here_->machines->Find(desired.machine) : nullptr;
+    if (failed || interface == nullptr || interface->forwards) return Next(cloud::Settled());
+    const ArmId top = interface->id.Top();
+    return Invalid(fmt::format(
+        "spec.nextHop.nodeName: network interface {} has IP forwarding off, so Azure drops what this route sends it. "
+        "{}",
+        Quote(ToLower(interface->id.name())),
+        interface->id.InScaleSet()
+            ? fmt::format("Set enableIPForwarding in the network profile of scale set {}.", Quote(ToLower(top.name())))
+            : "Turn it on: az network nic update --ip-forwarding true --ids " + Printable(top.Key().text())));
   }
 
-  Result<ArmId> SubnetFor(const Desired& desired) const {
-    const bool own = desired.placement.contains("subnet");
-    const std::string wanted = own ? Lookup(desired.placement, "subnet") : placement_.subnet;
-    const Result<ArmId> wanted_id = ArmId::Parse(wanted);
-    std::vector<std::string> names;
-    for (const ArmId& subnet : network_->subnets) {
-      if (EqualsIgnoreCase(subnet.name(), wanted) || (wanted_id && *wanted_id == subnet)) return subnet;
-      names.push_back(ToLower(subnet.name()));
+  // Whether a public IP or a balancer is of the sort that Claimant makes, and where its listings would find it.
+  Status CheckFit(const Resource& resource) const {
+    const Json& document = DocumentOf(resource);
+    std::string location = ToLower(document["location"].Text());
+    std::erase(location, ' ');
+    std::string fault;
+    if (IdOf(resource).Group() != placement_.group) {
+      fault = "is not in the account's resource group. Move it there, or use an account for its group";
+    } else if (location != placement_.location) {
+      fault = fmt::format("is in region {}, and the account in {}. Use an account for its region", Quote(location),
+                          placement_.location);
+    } else if (!EqualsIgnoreCase(document["sku"]["name"].Text(), "Standard") ||
+               EqualsIgnoreCase(document["sku"]["tier"].Text(), "Global")) {
+      fault = "is not of the regional Standard SKU, which is the only one that Claimant keeps. Upgrade it first";
+    } else {
+      return {};
     }
-    if (wanted.empty() && names.size() == 1) return network_->subnets.front();
-    const std::string network = Quote(ToLower(network_->id.name()));
-    if (wanted.empty() && !names.empty()) {
-      return Ambiguous(
-          fmt::format("spec.azure.subnet: virtual network {} has the subnets {}. Name one here or on the "
-                      "CloudAccount.",
-                      network, Printable(Join(names))));
-    }
-    return NotFound(fmt::format("spec.azure.subnet{}: virtual network {} has no subnet {}. It has: {}.",
-                                own ? "" : " of the CloudAccount, or subnetName in azure.json", network, Quote(wanted),
-                                names.empty() ? "none" : Printable(Join(names))));
+    return Invalid(fmt::format("the {} {}.", resource.Describe(), fault));
   }
 
-  // The public IP or subnet to give the frontend; nothing to leave `current`, the frontend's properties, as they are.
-  Result<std::optional<ArmId>> FrontendFor(const Desired& desired, const Json& current) const {
-    const auto& balancer = desired.as<DesiredLoadBalancer>();
-    if (!current[balancer.internal ? "publicIPAddress" : "subnet"].IsNull()) {
-      return Error{ErrorKind::kConflict,
-                   "spec.scope: the claim's existing balancer has the other scope, which Azure cannot change. Use its "
-                   "scope, or give the claim another name."};
-    }
-    if (balancer.internal) {
-      // Following the account to another subnet would change the address.
-      if (!current["subnet"].IsNull() && !desired.placement.contains("subnet")) return std::optional<ArmId>();
-      const ArmId subnet = TRY(SubnetFor(desired));
-      return std::optional(subnet);
-    }
-    if (balancer.floating_ips.empty()) return std::optional<ArmId>();
-    const Result<ArmId> ip = ArmId::Parse(balancer.floating_ips.front().text());
-    if (!ip || !ip->Is({kPublicIps}) || balancer.floating_ips.size() > 1) {
-      return Invalid("spec.floatingIPClaimNames: a balancer on Azure takes exactly one public IP.");
-    }
-    return std::optional(*ip);
-  }
-
-  Result<Next> ConvergeBalancer(const Owned& resource, const Desired& desired) const {
-    TRY(CheckBalancer(desired));
-    TRY(CheckReadable(DocumentOf(*resource)));
-    const auto& balancer = desired.as<DesiredLoadBalancer>();
-    const ArmId id = IdOf(*resource);
-    Json document = DocumentOf(*resource);
-    const Json current = ChildNamed(document["properties"]["frontendIPConfigurations"], kOwnChild)["properties"];
-    const std::optional<ArmId> frontend = TRY(FrontendFor(desired, current));
-    if (!frontend && current.IsNull()) return Next(Waiting{"its public IP does not exist yet"});
-    if (ShapeBalancer(document, id, frontend, balancer.listeners)) {
-      return Rewrite(resource, "change the frontend and listeners of " + resource->Describe(), std::move(document));
-    }
-
-    Json pool = ChildNamed(document["properties"]["backendAddressPools"], kOwnChild);
-    if (!ShapePool(pool, network_->id, balancer.members)) return Next(cloud::Settled());
-    Write write =
-        WriteTo(id.Child("backendAddressPools", kOwnChild), "PUT",
-                fmt::format("give {} its {} members", resource->Describe(), balancer.members.size()), std::move(pool));
-    // Azure is not known to honour If-Match on a child.
-    write.reread = true;
-    return Change(resource, std::move(write));
-  }
-
-  Placement placement_;
-  Capabilities capabilities_;
-  Result<Network> network_;
+  std::shared_ptr<const Surroundings> here_;
+  const Placement& placement_;
   Scope scope_;
 };
 
 }  // namespace
 
-Result<Network> Network::Decode(const Json& document) {
-  Faults faults;
-  const Fields fields(document, faults);
-  const std::optional<ArmId> id = fields["id"].Parsed(ArmId::Parse);
-  std::vector<Cidr> ranges;
-  for (const Fields& prefix : fields["properties"]["addressSpace"]["addressPrefixes"].ItemsOrNone()) {
-    if (const auto range = prefix.Parsed(Cidr::ParseLoosely)) ranges.push_back(*range);
-  }
-  std::vector<ArmId> subnets;
-  for (const Fields& subnet : fields["properties"]["subnets"].ItemsOrNone()) {
-    if (const auto subnet_id = subnet["id"].Parsed(ArmId::Parse)) subnets.push_back(*subnet_id);
-  }
-  if (!faults.empty()) {
-    return Unavailable("Azure sent an unreadable virtual network: " + faults.AsStatus().error().message);
-  }
-  return Network{*id, std::move(ranges), std::move(subnets)};
-}
-
-std::shared_ptr<const cloud::Site> MakeSite(Placement placement, Capabilities capabilities, Result<Network> network) {
-  return std::make_shared<AzureSite>(std::move(placement), std::move(capabilities), std::move(network));
+std::shared_ptr<const cloud::Site> MakeSite(std::shared_ptr<const Surroundings> surroundings) {
+  return std::make_shared<AzureSite>(std::move(surroundings));
 }
 
 }  // namespace claimant::azure

@@ -1,0 +1,132 @@
+#include "operator/providers/azure/security_group.h"
+
+#include <algorithm>
+
+#include "operator/base/digest.h"
+#include "operator/base/fields.h"
+#include "operator/providers/azure/documents.h"
+
+namespace claimant::azure {
+namespace {
+
+// Those before it are left to administrators, as Azure's cloud controller manager leaves them.
+constexpr int64_t kFirstPriority = 500;
+constexpr int64_t kLastPriority = 4096;
+constexpr std::string_view kDescriptionStart = "Claimant, for load balancer ";
+constexpr size_t kGroupHashLength = 8;
+
+// Azure takes a word only in the field for one value, and its service tags only in their own spelling.
+constexpr std::array<std::string_view, 6> kWords{"*", "Tcp", "Udp", "Internet", "VirtualNetwork", "AzureLoadBalancer"};
+
+std::optional<std::string_view> WordFor(std::string_view text) {
+  for (const std::string_view word : kWords) {
+    if (EqualsIgnoreCase(word, text)) return word;
+  }
+  return std::nullopt;
+}
+
+void SetValues(Json& properties, const char* one, const char* many, const std::set<std::string>& values) {
+  if (const auto word = values.size() == 1 ? WordFor(*values.begin()) : std::nullopt) {
+    properties.Set(one, *word);
+  } else {
+    properties.Set(many, std::vector(values.begin(), values.end()));
+  }
+}
+
+std::set<std::string> ValuesOf(const Fields& one, const Fields& many, bool has_groups = false) {
+  std::set<std::string> values;
+  if (has_groups) values.emplace(kApplicationGroup);
+  for (const std::string& value : many.Strings()) values.insert(ToLower(value));
+  const std::string single = values.empty() ? one.String() : one.StringOr();
+  if (!single.empty()) values.insert(ToLower(single));
+  return values;
+}
+
+SecurityRule DecodeRule(const Fields& rule) {
+  const Fields properties = rule["properties"];
+  const auto addresses = [&](const std::string& side) {
+    return ValuesOf(properties[side + "AddressPrefix"], properties[side + "AddressPrefixes"],
+                    !properties[side + "ApplicationSecurityGroups"].ItemsOrNone().empty());
+  };
+  return {.name = ToLower(rule["name"].String()),
+          .description = properties["description"].StringOr(),
+          .traffic = {.inbound = EqualsIgnoreCase(properties["direction"].String(), "Inbound"),
+                      .allowed = EqualsIgnoreCase(properties["access"].String(), "Allow"),
+                      .protocol = ToLower(properties["protocol"].String()),
+                      .sources = addresses("source"),
+                      .source_ports = ValuesOf(properties["sourcePortRange"], properties["sourcePortRanges"]),
+                      .destinations = addresses("destination"),
+                      .ports = ValuesOf(properties["destinationPortRange"], properties["destinationPortRanges"])},
+          .priority = properties["priority"].Int(),
+          .state = ToLower(properties["provisioningState"].String())};
+}
+
+// A group's name may be too long for a description.
+std::string DescriptionEnd(const ArmId& group) {
+  return " in group " + ShortHash(group.Key().text(), kGroupHashLength);
+}
+
+}  // namespace
+
+std::string SecurityRule::DescriptionFor(const ArmId& balancer) {
+  return fmt::format("{}{}{}", kDescriptionStart, ToLower(balancer.name()), DescriptionEnd(balancer.Group()));
+}
+
+std::string SecurityRule::Identity() const {
+  const std::string identity = name.substr(0, name.find('_'));
+  return identity != name && IdentityParts::Parse(identity) ? identity : "";
+}
+
+std::optional<ArmId> SecurityRule::BalancerIn(const ArmId& group) const {
+  if (!description.starts_with(kDescriptionStart) || Identity().empty()) return std::nullopt;
+  const std::string rest = description.substr(kDescriptionStart.size());
+  const Result<ArmId> id = ArmId::Parse(group.Child(kLoadBalancers, rest.substr(0, rest.find(' '))).ToString());
+  return id && id->Is({kLoadBalancers}) && DescriptionFor(*id) == description ? std::optional(*id) : std::nullopt;
+}
+
+Json SecurityRule::ToDocument() const {
+  Json properties = Json::Object({{"description", description},
+                                  {"direction", traffic.inbound ? "Inbound" : "Outbound"},
+                                  {"access", traffic.allowed ? "Allow" : "Deny"},
+                                  {"protocol", WordFor(traffic.protocol).value_or(traffic.protocol)}});
+  SetValues(properties, "sourceAddressPrefix", "sourceAddressPrefixes", traffic.sources);
+  SetValues(properties, "sourcePortRange", "sourcePortRanges", traffic.source_ports);
+  SetValues(properties, "destinationAddressPrefix", "destinationAddressPrefixes", traffic.destinations);
+  SetValues(properties, "destinationPortRange", "destinationPortRanges", traffic.ports);
+  return Json::Object({{"properties", std::move(properties)}});
+}
+
+Result<SecurityGroup> SecurityGroup::Decode(const Json& document) {
+  Faults faults;
+  const Fields fields(document, faults);
+  const std::optional<ArmId> id = fields["id"].Parsed(ArmId::Parse);
+  std::string etag = fields["etag"].String();
+  fields["properties"]["provisioningState"].String();
+  std::vector<SecurityRule> rules;
+  for (const Fields& rule : fields["properties"]["securityRules"].Items()) rules.push_back(DecodeRule(rule));
+  if (!faults.empty()) {
+    return Unavailable("Azure sent an unreadable network security group: " + faults.AsStatus().error().message);
+  }
+  return SecurityGroup{*id, std::move(etag), ProvisioningOf(document) == Provisioning::kBusy, std::move(rules)};
+}
+
+const SecurityRule* SecurityGroup::Find(std::string_view name) const {
+  const auto found = std::ranges::find(rules, ToLower(name), &SecurityRule::name);
+  return found == rules.end() ? nullptr : &*found;
+}
+
+Result<int64_t> SecurityGroup::FreePriority(bool allows) const {
+  std::set<int64_t> taken;
+  for (const SecurityRule& rule : rules) {
+    if (rule.traffic.inbound) taken.insert(rule.priority);
+  }
+  for (int64_t step = 0; step <= kLastPriority - kFirstPriority; ++step) {
+    const int64_t priority = allows ? kFirstPriority + step : kLastPriority - step;
+    if (!taken.contains(priority)) return priority;
+  }
+  return Error{ErrorKind::kQuota,
+               fmt::format("network security group {} has no free priority from {} to {}. Remove a rule.",
+                           Quote(id.name()), kFirstPriority, kLastPriority)};
+}
+
+}  // namespace claimant::azure

@@ -1,0 +1,61 @@
+// The network security group that the members share with others, and the marks on Claimant's rules in it.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/base/json.h"
+#include "operator/providers/azure/arm_id.h"
+
+namespace claimant::azure {
+
+// What a rule lets in or keeps out. Words, such as "*" and service tags, are in lower case.
+struct Traffic {
+  bool inbound = true;
+  bool allowed = true;
+  std::string protocol;
+  std::set<std::string> sources;
+  std::set<std::string> source_ports{"*"};
+  std::set<std::string> destinations;
+  std::set<std::string> ports;
+
+  bool operator==(const Traffic&) const = default;
+};
+// Stands among sources or destinations for any application security group.
+inline constexpr std::string_view kApplicationGroup = "application security group";
+
+// One of Claimant's is named after its balancer's identity, and its description names the balancer, which outlasts
+// a handover. Both are stored formats: see docs/azure.md.
+struct SecurityRule {
+  std::string name;  // In lower case.
+  std::string description;
+  Traffic traffic;
+  int64_t priority = 0;
+  std::string state;  // Its provisioningState, in lower case.
+
+  static std::string DescriptionFor(const ArmId& balancer);
+  // Empty unless it is Claimant's.
+  std::string Identity() const;
+  // Its balancer, if it is Claimant's and that is in this resource group.
+  std::optional<ArmId> BalancerIn(const ArmId& group) const;
+  // Without a priority, which is chosen when it is sent.
+  Json ToDocument() const;
+};
+
+struct SecurityGroup {
+  ArmId id;
+  std::string etag;
+  bool busy = false;
+  std::vector<SecurityRule> rules;
+
+  static Result<SecurityGroup> Decode(const Json& document);
+
+  const SecurityRule* Find(std::string_view name) const;
+  // Rules that allow take the first free one from 500 on, and rules that deny the last. So a deny of ours never
+  // overrides what somebody has allowed.
+  Result<int64_t> FreePriority(bool allows) const;
+};
+
+}  // namespace claimant::azure
