@@ -76,6 +76,10 @@ class Provider {
   // resources. One failed page or unreadable item fails it all. Only floating IPs, and those of `owner`, need their
   // `detail`.
   virtual Result<std::vector<Resource>> List(Kind kind, const Owner& owner) = 0;
+  // For routine sweeps where requests are scarce: only those of `owner`. Nothing, and no request, if not offered.
+  virtual Result<std::optional<std::vector<Resource>>> ListOwn(Kind /*kind*/, const Owner& /*owner*/) {
+    return std::nullopt;
+  }
   // Nothing only if the cloud itself says that there is no such resource.
   virtual Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) = 0;
 

@@ -37,6 +37,17 @@ TEST_F(Lifecycle, ACreateIsNotedBeforeItIsSentAndNeverRepeatedWhileUnknown) {
   EXPECT_EQ(Next(ip), "delete late");
 }
 
+TEST_F(Lifecycle, AListingOfOursAloneDoubtsOursAndSaysNothingOfOthers) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Sweep({ResourceOf("ours", Ours(ip), FloatingIp{}), ResourceOf("theirs", std::nullopt, FloatingIp{})});
+  const uint64_t complete = inventory.listing(kIp).started->sequence;
+
+  inventory.ListedOwn(kIp, inventory.StampAt(now), {});
+  EXPECT_EQ(Next(ip), "read ours");
+  EXPECT_NE(inventory.Find(kIp, Must(ResourceId::Parse("theirs"))), nullptr);
+  EXPECT_EQ(inventory.listing(kIp).started->sequence, complete);
+}
+
 TEST_F(Lifecycle, AnEarlierLeadersNoteCountsUntilAListingAfterTheLandingTime) {
   GivenAccount("limits: {floatingIPs: 1}");
   const ClaimName noted = GivenClaim(kIp, "noted");

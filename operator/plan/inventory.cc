@@ -14,9 +14,14 @@ bool CarriesOurIdentity(const Entry& entry) {
   return entry.standing == Standing::kOurs || entry.standing == Standing::kOursFromTheFuture;
 }
 
+bool IndexedAlike(const Resource& a, const Resource& b) {
+  return std::tie(a.project, a.mark, a.created, a.body) == std::tie(b.project, b.mark, b.created, b.body);
+}
+
 template <typename Key>
 void Adjust(std::map<Key, int64_t>& counts, const Key& key, int weight) {
-  if ((counts[key] += weight) == 0) counts.erase(key);
+  counts[key] += weight;
+  if (counts[key] == 0) counts.erase(key);
 }
 
 void Adjust(std::multimap<std::string, const Entry*>& index, const std::string& key, const Entry& entry, int weight) {
@@ -44,20 +49,29 @@ void Inventory::Listed(Kind kind, Stamp started, Result<std::vector<Resource>> r
     shelf.listing.error = resources.error();
     return;
   }
-  for (Resource& resource : *resources) {
+  Merge(kind, started, *std::move(resources), true);
+  shelf.listing = {.started = started, .finished = now};
+}
+
+void Inventory::ListedOwn(Kind kind, Stamp started, std::vector<Resource> resources) {
+  Merge(kind, started, std::move(resources), false);
+}
+
+void Inventory::Merge(Kind kind, Stamp started, std::vector<Resource> resources, bool everyones) {
+  Shelf& shelf = shelves_[kind];
+  for (Resource& resource : resources) {
     if (resource.kind() == kind && !IsSuperseded(resource, started.sequence)) Put(std::move(resource), started);
   }
 
   // Even a good listing can skip an item, so one of ours is first doubted, which has its claim look it up.
   std::vector<ResourceId> missing;
   for (auto& [id, entry] : shelf.entries) {
-    if (entry.seen.sequence >= started.sequence) continue;
+    if (entry.seen.sequence >= started.sequence || (!everyones && entry.standing != Standing::kOurs)) continue;
     if (entry.doubtful || !CarriesOurIdentity(entry)) missing.push_back(id);
     entry.doubtful = true;
   }
   for (const ResourceId& id : missing) Erase(kind, id);
 
-  shelf.listing = {.started = started, .finished = now};
   shelf.gone.clear();
   if (kind == Kind::kRoute) touched_destinations_.clear();
 }
@@ -107,7 +121,12 @@ void Inventory::Touch(Entry& entry) {
 Entry& Inventory::Put(Resource resource, Stamp seen) {
   const Kind kind = resource.kind();
   const ResourceId id = resource.id;
-  const Entry* before = Find(kind, id);
+  const auto known = shelves_[kind].entries.find(id);
+  Entry* const before = known == shelves_[kind].entries.end() ? nullptr : &known->second;
+  // True of nearly all that a sweep brings.
+  if (before != nullptr && IndexedAlike(before->resource, resource)) {
+    return *before = {std::move(resource), before->standing, before->first_seen, seen};
+  }
   const uint64_t first_seen = before ? before->first_seen : ++sequence_;
   const Standing standing = owner_.StandingOf(resource);
 

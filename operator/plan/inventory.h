@@ -46,6 +46,8 @@ class Inventory {
   Stamp StampAt(Instant now) { return {++sequence_, now}; }
   // One listing of a kind at a time.
   void Listed(Kind kind, Stamp started, Result<std::vector<Resource>> resources, Instant now);
+  // A listing of ours alone. It corrects their entries, and is no `listing` for any decision that needs one.
+  void ListedOwn(Kind kind, Stamp started, std::vector<Resource> resources);
   // Every kind counts as not yet listed.
   void ForgetListings();
   void Saw(Resource resource, Instant now);
@@ -87,6 +89,7 @@ class Inventory {
     std::map<std::string, int64_t> count_by_namespace;
   };
 
+  void Merge(Kind kind, Stamp started, std::vector<Resource> resources, bool everyones);
   Entry& Put(Resource resource, Stamp seen);
   void Erase(Kind kind, const ResourceId& id);
   // Adds the entry to every index, or with a weight of -1 takes it out.

@@ -12,6 +12,31 @@ namespace {
 // Networks and routers change far less often than what is claimed.
 constexpr int kSweepsPerSurvey = 10;
 constexpr Duration kFirstRetry = 1s;
+constexpr int kMaxOwnListingsInARow = 9;
+
+// Whether nothing depends on what others have: no claim waits, borrows or is about to take over.
+bool IsSelfContained(const api::Cluster& cluster, const api::Account& account) {
+  const bool ready = account.status.readiness && account.status.readiness->ready();
+  return ready && account.take_over_from.empty() &&
+         std::ranges::all_of(cluster.ClaimsOf(account.name), [&](const ClaimName& name) {
+           const api::Claim& claim = *cluster.FindClaim(name);
+           return !claim.Borrows() && claim.status.readiness && claim.status.readiness->ready();
+         });
+}
+
+struct Listed {
+  Result<std::vector<Resource>> resources;
+  bool everyones = true;
+};
+
+Listed List(cloud::Provider& provider, Kind kind, const Owner& owner, bool own_will_do) {
+  if (own_will_do) {
+    auto own = provider.ListOwn(kind, owner);
+    if (!own) return {own.error()};
+    if (*own) return {std::move(**own), false};
+  }
+  return {provider.List(kind, owner)};
+}
 
 }  // namespace
 
@@ -50,7 +75,11 @@ std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId
   };
   if (is_due(surveying_, survey_doubted_ || !in_scope ? 1 : kSweepsPerSurvey)) StartSurvey(spec.prefix, cluster_id);
   for (const Kind kind : kKinds) {
-    if (in_scope && is_due(listing_[kind], 1)) StartListing(kind);
+    const Chore& chore = listing_[kind];
+    if (!in_scope || !is_due(chore, 1)) continue;
+    const bool routine =
+        !chore.requested && inventory_->listing(kind).good() && own_listings_[kind] < kMaxOwnListingsInARow;
+    StartListing(kind, routine && IsSelfContained(cluster, spec));
   }
   return next;
 }
@@ -102,24 +131,31 @@ void Sweeper::TakeSite(const std::shared_ptr<const cloud::Site>& site, const Own
   listing_ = {};
 }
 
-void Sweeper::StartListing(Kind kind) {
+void Sweeper::StartListing(Kind kind, bool own_will_do) {
   listing_[kind].running = true;
-  listers_->Run(
-      [provider = provider_, kind, owner = inventory_->owner()] { return provider->List(kind, owner); },
-      [this, kind, started = inventory_->StampAt(services_.clock.Now())](Result<std::vector<Resource>> resources) {
-        listing_[kind].End(static_cast<bool>(resources), services_.clock.Now());
-        if (!resources) {
-          log::Warn("cannot list",
-                    {{"account", account_}, {"kind", NamesOf(kind).field}, {"error", resources.error().message}});
-        }
-        inventory_->Listed(kind, started, std::move(resources), services_.clock.Now());
-        swept_[kind] = inventory_->listing(kind).good();
-        if (std::ranges::all_of(swept_.values, std::identity())) {
-          swept_ = {};
-          services_.observer.SweepCompleted(account_, services_.clock.WallNow());
-        }
-        listener_(kind);
-      });
+  listers_->Run([provider = provider_, kind, owner = inventory_->owner(),
+                 own_will_do] { return List(*provider, kind, owner, own_will_do); },
+                [this, kind, started = inventory_->StampAt(services_.clock.Now())](Listed listed) {
+                  auto& [resources, everyones] = listed;
+                  own_listings_[kind] = everyones ? 0 : own_listings_[kind] + 1;
+                  listing_[kind].End(static_cast<bool>(resources), services_.clock.Now());
+                  if (!resources) {
+                    log::Warn(
+                        "cannot list",
+                        {{"account", account_}, {"kind", NamesOf(kind).field}, {"error", resources.error().message}});
+                  }
+                  if (everyones) {
+                    inventory_->Listed(kind, started, std::move(resources), services_.clock.Now());
+                  } else {
+                    inventory_->ListedOwn(kind, started, *std::move(resources));
+                  }
+                  swept_[kind] = inventory_->listing(kind).good();
+                  if (std::ranges::all_of(swept_.values, std::identity())) {
+                    swept_ = {};
+                    services_.observer.SweepCompleted(account_, services_.clock.WallNow());
+                  }
+                  listener_(kind);
+                });
 }
 
 }  // namespace claimant::reconcile

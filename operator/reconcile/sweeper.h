@@ -53,7 +53,7 @@ class Sweeper {
   void Connect(std::shared_ptr<const cloud::Settings> settings);
   void StartSurvey(const std::string& prefix, const ClusterId& cluster_id);
   void TakeSite(const std::shared_ptr<const cloud::Site>& site, const Owner& owner);
-  void StartListing(Kind kind);
+  void StartListing(Kind kind, bool own_will_do);
 
   const std::string account_;
   const Services& services_;
@@ -71,6 +71,8 @@ class Sweeper {
   std::optional<Crew> listers_;
   Chore surveying_;
   PerKind<Chore> listing_;
+  // How many listings of only our own resources there have been since that of everyone's.
+  PerKind<int> own_listings_;
   // Which kinds have been listed since the last complete sweep.
   PerKind<bool> swept_;
   bool survey_doubted_ = false;

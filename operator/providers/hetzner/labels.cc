@@ -38,6 +38,8 @@ StringMap LabelsOf(const Mark& mark) {
   return labels;
 }
 
+std::string OwnerSelector(const Mark& mark) { return fmt::format("{}={}", kOwner, Lookup(LabelsOf(mark), kOwner)); }
+
 std::optional<Mark> MarkIn(const StringMap& labels) {
   Mark mark{.identity = Lookup(labels, kOwner) + "-" + Lookup(labels, kClaimKey)};
   if (!IdentityParts::Parse(mark.identity)) return std::nullopt;

@@ -13,6 +13,8 @@ inline constexpr std::string_view kRouteNetworkLabel = "claimant.dev/route-netwo
 StringMap ReadLabels(const Fields& labels);
 
 StringMap LabelsOf(const Mark& mark);
+// Selects all that has the same owner.
+std::string OwnerSelector(const Mark& mark);
 std::optional<Mark> MarkIn(const StringMap& labels);
 std::optional<Convention> ConventionIn(const StringMap& labels);
 // `present`, with `ours` in place of all labels by which Claimant or Hetzner's cloud controller manager knows it.

@@ -104,11 +104,16 @@ class Provider final : public cloud::Provider {
 
   Result<std::vector<Resource>> List(Kind kind, const Owner& /*owner*/) override {
     if (kind == Kind::kRoute) return ListRoutes();
-    std::vector<Resource> resources;
-    for (const Json& item : TRY(client_->List({CollectionOf(kind)}, {{"sort", "id:asc"}}))) {
-      resources.push_back(TRY(Parse(kind, item)));
-    }
-    return resources;
+    return ParseAll(kind, TRY(client_->List({CollectionOf(kind)}, {{"sort", "id:asc"}})));
+  }
+
+  // Routes have no labels to select by.
+  Result<std::optional<std::vector<Resource>>> ListOwn(Kind kind, const Owner& owner) override {
+    if (kind == Kind::kRoute) return std::nullopt;
+    const std::string selector = OwnerSelector(owner.PermitFor({kind}, false).mark());
+    const std::vector<Json> items =
+        TRY(client_->List({CollectionOf(kind)}, {{"sort", "id:asc"}, {"label_selector", selector}}));
+    return TRY(ParseAll(kind, items));
   }
 
   Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) override {
@@ -212,6 +217,13 @@ class Provider final : public cloud::Provider {
       if (scope.landmarks.size() <= kLandmarksOfAKind) scope.landmarks.push_back("floating-ip/" + ip["id"].Dump());
     }
     return {};
+  }
+
+  Result<std::vector<Resource>> ParseAll(Kind kind, const std::vector<Json>& items) {
+    std::vector<Resource> resources;
+    resources.reserve(items.size());
+    for (const Json& item : items) resources.push_back(TRY(Parse(kind, item)));
+    return resources;
   }
 
   Result<Resource> Parse(Kind kind, const Json& item) {
