@@ -82,13 +82,16 @@ void Cluster::PutNode(Node node) {
   const std::string name = node.name;
   EraseNode(name);
   node_addresses_.insert(node.hints.addresses.begin(), node.hints.addresses.end());
-  nodes_.emplace(name, std::move(node));
+  const Node& put = nodes_.emplace(name, std::move(node)).first->second;
+  for (const auto& [key, value] : put.labels) nodes_by_label_.emplace(fmt::format("{}={}", key, value), &put);
 }
 
 void Cluster::EraseNode(const std::string& name) {
   const auto node = nodes_.extract(name);
   if (!node) return;
   for (const IpAddress& address : node.mapped().hints.addresses) node_addresses_.erase(node_addresses_.find(address));
+  for (const auto& [key, value] : node.mapped().labels)
+    nodes_by_label_.erase({fmt::format("{}={}", key, value), &node.mapped()});
 }
 
 void Cluster::SetSecret(const std::string& name, std::optional<StringMap> files) {
@@ -143,6 +146,23 @@ std::vector<const Claim*> Cluster::Wanting(const std::string& want) const {
     for (const ClaimName& name : *names) claims.push_back(FindClaim(name));
   }
   return claims;
+}
+
+std::vector<const Node*> Cluster::NodesMatching(const Selector& selector) const {
+  std::vector<const Node*> nodes;
+  const std::vector<std::string> labels = selector.Candidates();
+  if (labels.empty()) {
+    for (const auto& [name, node] : nodes_) nodes.push_back(&node);
+  }
+  for (const std::string& label : std::set(labels.begin(), labels.end())) {
+    for (auto it = nodes_by_label_.lower_bound({label, nullptr}); it != nodes_by_label_.end() && it->first == label;
+         ++it) {
+      nodes.push_back(it->second);
+    }
+  }
+  std::erase_if(nodes, [&](const Node* node) { return !selector.Matches(node->labels); });
+  if (!labels.empty()) std::ranges::sort(nodes, {}, &Node::name);
+  return nodes;
 }
 
 std::vector<const Claim*> Cluster::ClaimsNear(const std::string& node) const {

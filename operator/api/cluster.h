@@ -53,6 +53,8 @@ class Cluster {
   // The account's settings, from its Secret as it is now. `account` need not have been put.
   Settings Configure(const Account& account) const;
 
+  // By name.
+  std::vector<const Node*> NodesMatching(const Selector& selector) const;
   // The claims that a change of the node may concern: those that name it, and those that could select or list it.
   std::vector<const Claim*> ClaimsNear(const std::string& node) const;
   // The balancers whose AddressClaims include this one.
@@ -73,6 +75,7 @@ class Cluster {
   std::map<std::string, StringMap> namespaces_;
   std::map<std::string, Node> nodes_;
   std::multiset<IpAddress> node_addresses_;
+  std::set<std::pair<std::string, const Node*>> nodes_by_label_;
   Index by_account_;
   Index by_want_;
   Index by_node_;  // Under the empty name, those that may lead to any node.

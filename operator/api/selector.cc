@@ -32,4 +32,13 @@ bool Selector::Matches(const StringMap& labels) const {
   });
 }
 
+std::vector<std::string> Selector::Candidates() const {
+  std::vector<std::string> labels;
+  for (const Term& term : terms_) {
+    if (term.negated || !labels.empty()) continue;
+    for (const std::string& value : term.values) labels.push_back(term.key + "=" + value);
+  }
+  return labels;
+}
+
 }  // namespace claimant::api

@@ -14,6 +14,8 @@ class Selector {
 
   bool empty() const { return terms_.empty(); }
   bool Matches(const StringMap& labels) const;
+  // For looking in an index: labels, as "key=value", of which whatever matches has one. None if there are no such.
+  std::vector<std::string> Candidates() const;
 
  private:
   struct Term {

@@ -20,15 +20,9 @@ bool Names(const api::Targets& targets, const api::Node& node) {
 }
 
 std::vector<const api::Node*> NodesOf(const World& world, const api::Targets& targets) {
-  std::vector<const api::Node*> nodes;
-  if (targets.node_selector) {
-    for (const auto& [name, node] : world.cluster.nodes()) {
-      if (Names(targets, node)) nodes.push_back(&node);
-    }
-  } else if (const api::Node* node = world.cluster.FindNode(targets.node_name)) {
-    nodes.push_back(node);
-  }
-  return nodes;
+  if (targets.node_selector) return world.cluster.NodesMatching(*targets.node_selector);
+  const api::Node* node = world.cluster.FindNode(targets.node_name);
+  return node != nullptr ? std::vector{node} : std::vector<const api::Node*>();
 }
 
 struct Located {
