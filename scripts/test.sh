@@ -9,26 +9,6 @@ selection=("$@")
 run_ctest() { ctest --test-dir build --output-on-failure --no-tests=error "$@" "${selection[@]}"; }
 count() { run_ctest --show-only "$@" | sed -n 's/^Total Tests: //p'; }
 
-stop_openstack() {
-  local status=$?
-  e2e/testbed/openstack.sh down "$CLAIMANT_OPENSTACK_DIR"
-  if ((status == 0)); then
-    rm -rf "$CLAIMANT_OPENSTACK_DIR"
-  else
-    say "OpenStack's logs are in $CLAIMANT_OPENSTACK_DIR/log"
-  fi
-}
-
-start_openstack() {
-  local port
-  port=$(/usr/bin/python3 -I e2e/testbed/seed.py free-ports 15000)
-  CLAIMANT_OPENSTACK_DIR=$(mktemp -d -t claimant-openstack.XXXXXX)
-  export CLAIMANT_OPENSTACK_DIR
-  trap stop_openstack EXIT
-  trap 'exit 130' INT TERM HUP
-  e2e/testbed/openstack.sh up "$CLAIMANT_OPENSTACK_DIR" "$port"
-}
-
 need_packages build testbed test openstack image buildah bundle deb
 need_kubernetes_tools
 need_helm3
@@ -41,6 +21,6 @@ all=$(count) unit=$(count -L '^unit$') e2e=$(count -L '^e2e$')
 
 if ((unit > 0)); then run_ctest -L '^unit$' -j "$JOBS"; fi
 if ((e2e > 0)); then
-  [[ -n ${CLAIMANT_OPENSTACK_DIR:-} ]] || start_openstack
+  need_openstack
   run_ctest -L '^e2e$' -j "$E2E_JOBS"
 fi

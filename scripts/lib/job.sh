@@ -46,3 +46,4 @@ build_programs() {
 
 source scripts/lib/kubernetes-tools.sh
 source scripts/lib/packaging-tools.sh
+source scripts/lib/openstack.sh

@@ -1,0 +1,248 @@
+// Many claims, many clusters and a cloud that hangs, on a real API server and the simulated clouds.
+#include <thread>
+
+#include "e2e/bench/report.h"
+#include "e2e/bench/rig.h"
+#include "e2e/harness/wait.h"
+#include "operator/base/testing.h"
+
+namespace claimant::bench {
+namespace {
+
+using scenarios::AddressClaim;
+using scenarios::BalancerClaim;
+using scenarios::RouteClaim;
+
+// What is read only now and then is read once in so many.
+constexpr int kSweepsInACycle = 10;
+
+std::string Numbered(std::string_view stem, int number) { return fmt::format("{}-{}", stem, number); }
+
+// For each of `count` new claims, the milliseconds from sending it to the API server until the cloud sees its create.
+std::vector<double> TimeNewClaims(Rig& rig, sandbox::Front& front, std::string_view stem, int count) {
+  const auto created = [&] {
+    return std::ranges::any_of(front.Requests(), [](const sandbox::LoggedRequest& request) {
+      return request.method == "POST" && request.target.ends_with("/floatingips");
+    });
+  };
+  std::vector<double> samples;
+  for (int i = 0; i < count; ++i) {
+    front.ClearRequests();
+    const Stopwatch watch;
+    rig.Add(AddressClaim(Numbered(stem, i)), "{}");
+    while (!created()) {
+      if (watch.Seconds() > 60) throw std::runtime_error("a new claim has sent no create for a minute");
+      std::this_thread::sleep_for(500us);
+    }
+    samples.push_back(watch.Seconds() * 1000);
+    std::this_thread::sleep_for(100ms);
+  }
+  return samples;
+}
+
+TEST(Hetzner, TenIdleClusters) {
+  constexpr int kClusters = 10, kClaims = 20, kSweepsAnHour = 30, kBudget = 3600;
+  // Sweeps come 120 times faster here, and the budget must not slow them.
+  const auto cloud = Must(sandbox::SandboxServer::Start(
+      {.cloud = "hetzner",
+       .settings = {{"requests-per-hour", "3600000"}, {"max-floating-ips", "200"}, {"max-load-balancers", "200"}}}));
+  Rig rig;
+  // Accounts share nothing, so each costs what a cluster of its own would.
+  for (int cluster = 0; cluster < kClusters; ++cluster) {
+    const std::string name = Numbered("cluster", cluster);
+    rig.AddAccount(name, "hetzner", cloud->account(), "{syncInterval: 1s, limits: {requestsPerSecond: 100}}");
+    InParallel(kClaims, [&](int i) {
+      const std::string spec = "accountName: " + name;
+      if (i < 2) {
+        rig.Add(
+            RouteClaim(Numbered(name, i)),
+            fmt::format("{{{}, destination: 10.80.{}.0/24, nextHop: {{address: 10.0.1.50}}}}", spec, 2 * cluster + i));
+      } else if (i < 4) {
+        rig.Add(BalancerClaim(Numbered(name, i)),
+                fmt::format("{{{}, listeners: [{{port: 80}}], members: {{addresses: [10.0.1.11]}}}}", spec));
+      } else {
+        rig.Add(AddressClaim(Numbered(name, i)), spec);
+      }
+    });
+  }
+  Replica& replica = rig.Start();
+  rig.AwaitReadyClaims(size_t{kClusters} * kClaims);
+  replica.AwaitSweeps(kClusters);
+
+  cloud->front().ClearRequests();
+  const double before = *replica.Metric("claimant_sweeps_total");
+  replica.AwaitSweeps(2 * kSweepsInACycle * kClusters);
+  const double sweeps = *replica.Metric("claimant_sweeps_total") - before;
+  ReportAtMost("Ten idle clusters of 20 claims in one Hetzner project: requests an hour",
+               static_cast<double>(cloud->front().Requests().size()) / sweeps * kClusters * kSweepsAnHour,
+               kBudget / 2.0);
+}
+
+TEST(Isolation, ACloudThatHangs) {
+  constexpr int kSamples = 100;
+  const RoomyOpenStack sound, broken;
+  Rig rig;
+  sound.Serve(rig);
+  broken.Serve(rig, "broken", "syncInterval: 1s");
+  rig.cluster().RegisterWebhook(rig.Start());
+  rig.cluster().Await({"CloudAccount", "broken"}, "Ready");
+  TimeNewClaims(rig, sound.front(), "first", 10);
+  const double before = Percentile(TimeNewClaims(rig, sound.front(), "before", kSamples), 0.5);
+
+  broken.front().Inject({.effect = sandbox::Effect::kHoldReply, .count = sandbox::kForever});
+  InParallel(50, [&](int i) { rig.Add(AddressClaim(Numbered("stuck", i)), "accountName: broken"); });
+  EVENTUALLY(broken.front().held(), testing::Gt(2U));
+  const double during = Percentile(TimeNewClaims(rig, sound.front(), "during", kSamples), 0.5);
+  broken.front().ClearFaults();
+  Report({.what = "While another account's cloud hangs: median until a new claim's request leaves",
+          .target = "unchanged, to a fifth",
+          .measured = fmt::format("{} ms, against {} ms", Figure(during), Figure(before)),
+          .met = during <= 1.2 * before});
+}
+
+// A tenth of the claims are balancers, each on a pool of five nodes, and a tenth routes, one to each node.
+class Fleet {
+ public:
+  struct Costs {
+    double settling = 0;  // CPU seconds.
+    double sweep = 0;
+    double requests = 0;  // Of a sweep.
+  };
+
+  explicit Fleet(int claims) : claims_(claims) {
+    const int tenth = claims / 10;
+    AddMachines(rig_, cloud_.member, cloud_.network, tenth);
+    cloud_.Serve(rig_);
+    InParallel(claims - 2 * tenth, [&](int i) { rig_.Add(AddressClaim(Numbered("ip", i)), "{}"); });
+    InParallel(tenth, [&](int i) {
+      rig_.Add(BalancerClaim(Numbered("web", i)), BalancerSpec(i));
+      rig_.Add(RouteClaim(Numbered("pods", i)),
+               fmt::format("{{destination: 10.{}.{}.0/24, nextHop: {{nodeName: node-{}}}}}", 80 + i / 256, i % 256, i));
+    });
+  }
+
+  Costs Settle() {
+    replica_ = &rig_.Start();
+    rig_.AwaitReadyClaims(claims_);
+    Costs costs{.settling = Usage::Of(*replica_).cpu_seconds};
+
+    // Sweeps are counted at the cloud, since a scrape would cost more than one.
+    rig_.SetSyncInterval(std::max<Duration>(1s, claims_ * 1ms / 4));
+    AwaitSweeps(2);
+    const double before = Usage::Of(*replica_).cpu_seconds;
+    costs.requests = static_cast<double>(AwaitSweeps(kSweepsInACycle)) / kSweepsInACycle;
+    costs.sweep = (Usage::Of(*replica_).cpu_seconds - before) / kSweepsInACycle;
+    return costs;
+  }
+
+  void MeasureLatency() {
+    rig_.SetSyncInterval(15s);  // So that sweeps are in the way four times as often as usual.
+    rig_.cluster().RegisterWebhook(*replica_);
+    const auto samples = TimeNewClaims(rig_, cloud_.front(), "new", std::clamp(claims_ / 20, 10, 500));
+    Report({.what = fmt::format("One new claim among {}: until its cloud request leaves", claims_),
+            .target = "p99 under 100 ms",
+            .measured = fmt::format("p99 {} ms, median {} ms", Figure(Percentile(samples, 0.99)),
+                                    Figure(Percentile(samples, 0.5))),
+            .met = Percentile(samples, 0.99) < 100});
+  }
+
+  void MeasureAdmission() {
+    Json request = Yaml(
+        "{uid: bench, operation: CREATE, kind: {group: claimant.dev, version: v1alpha1, kind: LoadBalancerClaim}}");
+    Json review = Yaml("{apiVersion: admission.k8s.io/v1, kind: AdmissionReview}");
+    review.Set("request", request.Set("object", Yaml(BalancerClaim("new").With(BalancerSpec(claims_ / 10)))));
+    const std::string output = harness::OutputOf(
+        {.words = {"wrk", "--threads=1", "--connections=32", fmt::format("--duration={}s", claims_ < 1000 ? 1 : 15),
+                   "--script=e2e/bench/admission.lua", replica_->WebhookClientConfig()["url"].Text()},
+         .environment = {{"REVIEW", review.Dump()}}});
+    const Json result = Yaml(output.substr(output.rfind('{')));
+    ASSERT_EQ(result["failed"], 0) << output;
+    const double p99 = *result["p99"].AsDouble() / 1000;
+    Report({.what = fmt::format("Admission among {}, on 32 busy connections", claims_),
+            .target = "p99 under 5 ms",
+            .measured = fmt::format("p99 {} ms, at {} a second", Figure(p99), Figure(*result["rate"].AsDouble())),
+            .met = p99 < 5});
+    EXPECT_FALSE(replica_->Metric("claimant_admission_reviews_total", {{"outcome", "denied"}}).value_or(0) > 0);
+    EXPECT_FALSE(replica_->Metric("claimant_admission_reviews_total", {{"outcome", "malformed"}}).value_or(0) > 0);
+  }
+
+  // The peak of its whole life: settling, sweeps, scrapes, and the relist that a restart of the API server forces.
+  void MeasureMemory() {
+    rig_.cluster().plane().RestartApiServer();
+    EVENTUALLY(replica_->Metric("claimant_watch_failures_total").value_or(0), testing::Gt(0));
+    EVENTUALLY(replica_->Metrics(), testing::Not(testing::ContainsRegex("claimant_watch_synced[^ ]* 0")));
+    EVENTUALLY(replica_->Leads(), true);
+    AwaitSweeps(2);
+    ReportAtMost(fmt::format("Resident memory with {} claims and {} nodes, at its peak, a relist included", claims_,
+                             claims_ / 10),
+                 Usage::Of(*replica_).peak_mib, 80, " MiB");
+  }
+
+ private:
+  std::string BalancerSpec(int number) const {
+    return fmt::format(
+        "{{floatingIPClaimNames: [ip-{}], listeners: [{{port: 80, targetPort: 30080}}, {{port: 443, targetPort: "
+        "30443}}], "
+        "members: {{nodeSelector: {{matchLabels: {{pool: pool-{}}}}}}}}}",
+        number, number / 5);
+  }
+
+  // Until that many more have begun. Returns the requests of that time, none of which may be a write.
+  size_t AwaitSweeps(int count) {
+    std::vector<sandbox::LoggedRequest> requests;
+    const auto begun = [&] {
+      requests = cloud_.front().Requests();
+      return std::ranges::count_if(requests, [](const sandbox::LoggedRequest& request) {
+        return request.target.find("/floatingips?") != std::string::npos &&
+               request.target.find("marker=") == std::string::npos;
+      });
+    };
+    cloud_.front().ClearRequests();
+    harness::Eventually(begun, testing::Ge(count), 10min);
+    for (const auto& request : requests)
+      EXPECT_TRUE(request.method == "GET" || request.target.ends_with("/tokens")) << request.target;
+    return requests.size();
+  }
+
+  const int claims_;
+  const RoomyOpenStack cloud_;
+  Rig rig_;
+  Replica* replica_ = nullptr;
+};
+
+// Last, since it leaves the most behind.
+TEST(Scale, TenfoldSteps) {
+  const int most = Setting("CLAIMANT_BENCH_CLAIMS", 10'000);
+  std::vector<std::string> sizes;
+  std::vector<Fleet::Costs> costs;
+  for (int claims = Setting("CLAIMANT_BENCH_FEWEST_CLAIMS", 100); claims <= most; claims *= 10) {
+    Fleet fleet(claims);
+    sizes.push_back(std::to_string(claims));
+    costs.push_back(fleet.Settle());
+    if (claims * 10 <= most) continue;
+    fleet.MeasureLatency();
+    fleet.MeasureAdmission();
+    fleet.MeasureMemory();
+  }
+
+  const auto report = [&](const std::string& what, double Fleet::Costs::* cost, double scale, const char* target,
+                          double growth) {
+    std::vector<std::string> figures;
+    double steepest = 0;
+    for (size_t i = 0; i < costs.size(); ++i) {
+      figures.push_back(Figure(costs[i].*cost * scale));
+      if (i > 0) steepest = std::max(steepest, costs[i].*cost / (costs[i - 1].*cost));
+    }
+    Report({.what = fmt::format("{}, with {} claims", what, Join(sizes)),
+            .target = target,
+            .measured = fmt::format("{}: up to {} times", Join(figures), Figure(steepest)),
+            .met = steepest <= growth});
+  };
+  // With a request for each claim, or for each balancer, ten times the claims would need nearly ten times as many.
+  report("Requests a sweep", &Fleet::Costs::requests, 1, "grow with pages", 5);
+  report("CPU seconds to settle", &Fleet::Costs::settling, 1, "at most 12 times a step", 12);
+  report("CPU milliseconds a sweep", &Fleet::Costs::sweep, 1000, "at most 12 times a step", 12);
+}
+
+}  // namespace
+}  // namespace claimant::bench

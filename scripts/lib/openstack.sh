@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# need_openstack runs the real OpenStack until the job ends, unless CLAIMANT_OPENSTACK_DIR names a running one.
+
+stop_openstack() {
+  local status=$?
+  e2e/testbed/openstack.sh down "$CLAIMANT_OPENSTACK_DIR"
+  if ((status == 0)); then
+    rm -rf "$CLAIMANT_OPENSTACK_DIR"
+  else
+    say "OpenStack's logs are in $CLAIMANT_OPENSTACK_DIR/log"
+  fi
+}
+
+need_openstack() {
+  [[ -z ${CLAIMANT_OPENSTACK_DIR:-} ]] || return 0
+  local port
+  need_packages openstack
+  port=$(/usr/bin/python3 -I e2e/testbed/seed.py free-ports 15000)
+  CLAIMANT_OPENSTACK_DIR=$(mktemp -d -t claimant-openstack.XXXXXX)
+  export CLAIMANT_OPENSTACK_DIR
+  trap stop_openstack EXIT
+  trap 'exit 130' INT TERM HUP
+  e2e/testbed/openstack.sh up "$CLAIMANT_OPENSTACK_DIR" "$port"
+}
