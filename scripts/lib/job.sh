@@ -12,8 +12,18 @@ die() {
   exit 2
 }
 
+# Jobs may run side by side, as in CI, except while one installs or configures.
+one_at_a_time() {
+  {
+    flock 9
+    "$@" 9<&-
+  } 9<.
+}
+
 # need_packages LIST... installs what is missing of the Debian packages in scripts/packages/LIST.txt.
-need_packages() {
+need_packages() { one_at_a_time install_missing "$@"; }
+
+install_missing() {
   local list package missing=() as_root=()
   if ! command -v apt-get >/dev/null; then
     say "this is not Debian; assuming that you have the equivalent of scripts/packages/ for: $*"
@@ -35,7 +45,7 @@ need_packages() {
 }
 
 # Release, unless build/ has been configured otherwise.
-configure() { cmake -S . -B build -G Ninja --log-level=WARNING >/dev/null; }
+configure() { one_at_a_time cmake -S . -B build -G Ninja --log-level=WARNING >/dev/null; }
 
 build_programs() {
   local programs
