@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Fuzzes the parsers with libFuzzer, under ASan and UBSan. Takes [--seconds N] [TARGET...]; 60 s each by default.
 source scripts/lib/job.sh
+source scripts/lib/instrumented.sh
 
 readonly BUILD=build-fuzz SEEDS=e2e/fuzz/seeds
 seconds=60
@@ -15,10 +16,7 @@ for target; do
   [[ " ${known[*]} " == *" $target "* ]] || die "there is no target \"$target\"; there are: ${known[*]}"
 done
 
-need_packages build fuzz
-cmake -S . -B "$BUILD" -G Ninja --log-level=WARNING -DCLAIMANT_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_CXX_COMPILER=clang++-22 \
-  -DCMAKE_CXX_FLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+configure_instrumented "$BUILD" '-O1 -fsanitize=fuzzer-no-link,address,undefined' -DCLAIMANT_FUZZ=ON
 ninja -C "$BUILD" -j "$JOBS" claimant-fuzz
 
 # The corpus grows from run to run.

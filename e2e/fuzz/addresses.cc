@@ -66,6 +66,7 @@ bool CheckCidrs(std::string_view input) {
 }
 
 bool CheckUrls(std::string_view input) {
+  if (input.empty()) return false;  // No ID or name is: ResourceId and the Kubernetes client see to that.
   const std::string text(input);
   const http::Url built =
       (http::Url{"https", "cloud.test", 443} / "first" / text / "last").With(text, text).With("z", "1");

@@ -4,3 +4,8 @@ claimant_library(base
   HIDES OpenSSL::Crypto spdlog::spdlog yaml-cpp)
 
 claimant_test(base SOURCES base_test.cc json_test.cc yaml_test.cc USES claimant_base)
+
+# RapidJSON 1.1.0 adds to a null pointer to see whether its empty buffer has room.
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=.*undefined")
+  set_source_files_properties(json_text.cc text.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()
