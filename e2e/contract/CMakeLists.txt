@@ -11,7 +11,8 @@ target_compile_options(claimant-contract PRIVATE -O0)
 target_link_libraries(claimant-contract PRIVATE claimant_contract claimant_providers claimant_http_client)
 
 # One program: what is named Real... needs the real services, and the rest nothing.
-claimant_test(contract_openstack SOURCES openstack_bed.cc openstack_faults_test.cc openstack_test.cc
+claimant_test(contract_openstack SOURCES openstack_bed.cc openstack_faults_test.cc openstack_firewall_test.cc openstack_fixture.cc
+          openstack_machines_test.cc openstack_requests_test.cc openstack_test.cc
   USES claimant_contract claimant_harness claimant_http_client claimant_openstack claimant_sandbox_openstack)
 add_dependencies(contract_openstack_test claimant-contract)
 set_tests_properties(contract_openstack PROPERTIES ENVIRONMENT GTEST_FILTER=-Real*)

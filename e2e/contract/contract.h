@@ -31,4 +31,11 @@ class Replies : public testing::TestWithParam<BackendType> {
   Backend backend;
 };
 
+// The same for what is peculiar to one cloud: a resource that is made as the first of `stages`, changed to each of
+// the others, and deleted.
+void ExamineLife(const Backend& backend, const std::vector<Desired>& stages);
+// And for anything that only reads. `ask` gives its answers by question, and none to a question that ended in an error.
+void ExamineAnswers(const Backend& backend, Kind kind,
+                    const std::function<StringMap(cloud::Provider&, const cloud::Site&)>& ask);
+
 }  // namespace claimant::contract

@@ -36,8 +36,12 @@ OpenStackBed Furnish(OpenStackBed bed, std::vector<std::string> ports) {
     member.Call("PUT", "/v2.0/routers/" + ids.router + "/add_extraroutes",
                 Yaml("router: {routes: [{destination: 10.80.0.0/12, nexthop: 192.0.2.99}]}"));
   };
-  backend.nullable_fields = {"port_id", "description", "default_pool_id", "address_group.name", "address_groups.name"};
-  backend.optional_fields = {"healthmonitor_id", "healthmonitor"};
+  backend.nullable_fields = {
+      "port_id", "description", "default_pool_id", "address_group.name", "address_groups.name", "routers.name"};
+  for (const char* field : {"protocol", "port_range_min", "port_range_max", "remote_ip_prefix"}) {
+    backend.nullable_fields.push_back(fmt::format("security_group_rules.{}", field));
+  }
+  backend.optional_fields = {"healthmonitor_id", "healthmonitor", "allowed_cidrs", "session_persistence"};
   return bed;
 }
 
@@ -112,6 +116,11 @@ std::vector<std::string> OpenStackBed::TakeRequests() const {
   }
   backend.front->ClearRequests();
   return requests;
+}
+
+void OpenStackBed::Control(const std::string& method, const std::string& path, const std::string& body) const {
+  const http::Url url = Must(http::Url::Parse("http://127.0.0.1:1/sandbox/openstack/" + path));
+  ASSERT_TRUE(Must(backend.front->Bypass({.method = method, .url = url, .body = body})).ok());
 }
 
 std::vector<Json> OpenStackBed::AddNetwork(const OpenStackSession& session, const std::string& name,

@@ -23,6 +23,8 @@ struct OpenStackBed {
 
   // Of the provider's requests since the last call: "METHOD /path?query".
   std::vector<std::string> TakeRequests() const;
+  // One of the simulator's controls.
+  void Control(const std::string& method, const std::string& path, const std::string& body = "") const;
   // A network with one subnet for each range, called NAME-0, NAME-1, ... Gives the subnets.
   static std::vector<Json> AddNetwork(const harness::OpenStackSession& session, const std::string& name,
                                       const std::vector<std::string>& ranges);

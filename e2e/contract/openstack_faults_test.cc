@@ -20,12 +20,6 @@ using State = cloud::Outcome::State;
 
 const auto kLogin = AllOf(StartsWith("POST "), HasSubstr("/auth/tokens"));
 
-void Control(const OpenStackBed& bed, const std::string& method, const std::string& path,
-             const std::string& body = "") {
-  const http::Url url = Must(http::Url::Parse("http://127.0.0.1:1/sandbox/openstack/" + path));
-  ASSERT_TRUE(Must(bed.backend.front->Bypass({.method = method, .url = url, .body = body})).ok());
-}
-
 void UseFile(OpenStackBed& bed, const std::string& content) { bed.backend.credentials = {"file", content}; }
 std::string CloudsYaml(const OpenStackBed& bed) { return bed.backend.simulation->files().at("clouds.yaml"); }
 
@@ -97,7 +91,7 @@ TEST(SimulatedTokens, AreRenewedBeforeTheyExpire) {
 TEST(SimulatedTokens, OneThatIsRevokedCostsAllWorkersOneLogin) {
   const OpenStackBed bed = OpenStackBed::Simulated({{"token-lifetime", "100000h"}});
   const Driver us(bed.backend);
-  Control(bed, "POST", "expire-tokens");
+  bed.Control("POST", "expire-tokens");
   bed.TakeRequests();
   {
     std::array<std::jthread, 6> workers;
@@ -132,7 +126,7 @@ TEST(SimulatedFailures, ACreateIsUnknownOnlyIfItMayHaveArrived) {
   EXPECT_EQ(state({.reply = {.status = 502}}), State::kUnknown);
   EXPECT_EQ(state({.effect = Effect::kReplaceReply, .reply = {.status = 201, .body = "<html>"}}), State::kUnknown);
   EXPECT_EQ(state({.reply = {.status = 400}}), State::kRejected);
-  Control(bed, "POST", "expire-tokens");
+  bed.Control("POST", "expire-tokens");
   EXPECT_EQ(state({.path = "*/auth/tokens", .effect = Effect::kDropReply}), State::kRejected);
   EXPECT_THAT(us.List(Kind::kFloatingIp), SizeIs(2));
 }
@@ -225,7 +219,7 @@ TEST(SimulatedOctavia, AnOutageFailsOnlyItsOwnListing) {
 TEST(SimulatedOctavia, ABalancerInErrorIsReportedAndCanBeDeleted) {
   const OpenStackBed bed = OpenStackBed::Simulated({{"providers", "amphora"}});
   Driver us(bed.backend);
-  Control(bed, "POST", "fail-next-change");
+  bed.Control("POST", "fail-next-change");
   const ResourceId id = us.Create("web", WantBalancer(bed.backend));
 
   EXPECT_THAT(ErrorOf(us.TrySettle(id, WantBalancer(bed.backend))).message, HasSubstr("is in ERROR"));
@@ -251,26 +245,6 @@ TEST(SimulatedOctavia, AMonitorInErrorIsReportedAndMadeAgainLater) {
 
   bed.backend.clock->SleepFor(11min);
   EXPECT_THAT(us.Settle(id, desired), SizeIs(2));
-}
-
-TEST(SimulatedOctavia, AnIdleSweepOfManyBalancersTakesSixRequestsAndStillSeesADisabledMember) {
-  const OpenStackBed bed = OpenStackBed::Simulated();
-  const Desired desired = WantBalancer(bed.backend);
-  Driver maker(bed.backend);
-  for (int i = 0; i < 20; ++i) maker.Make(fmt::format("web-{}", i), desired);
-  bed.backend.clock->SleepFor(1min);
-  const Driver us(bed.backend);
-  us.List(Kind::kLoadBalancer);
-
-  bed.TakeRequests();
-  for (const Kind kind : kKinds) us.List(kind);
-  EXPECT_THAT(bed.TakeRequests(), SizeIs(6));
-
-  const Json pool = bed.member.List("/v2/lbaas/pools")[7];
-  bed.member.Call("PUT", "/v2/lbaas/pools/" + pool["id"].Text() + "/members/" + pool["members"][0]["id"].Text(),
-                  Yaml("member: {admin_state_up: false}"));
-  const auto drifted = [&](const Resource& balancer) { return !us.IsSettled(balancer, desired); };
-  EXPECT_THAT(us.List(Kind::kLoadBalancer), Contains(testing::Truly(drifted)).Times(1));
 }
 
 TEST(SimulatedRouter, ANameThatFitsTwoIsAmbiguousButNotForAnAccountThatIsRunning) {

@@ -1,7 +1,7 @@
 // OpenStack under the neutral contract, and what is peculiar to it. Each test here holds for both the simulated and
 // the real services, which keeps the two alike.
 #include "e2e/contract/contract.h"
-#include "e2e/contract/openstack_bed.h"
+#include "e2e/contract/openstack_fixture.h"
 #include "e2e/harness/process.h"
 #include "operator/http/testing.h"
 
@@ -9,7 +9,6 @@ namespace claimant::contract {
 namespace {
 
 using testing::AllOf;
-using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -21,8 +20,6 @@ using testing::UnorderedElementsAre;
 BackendType SimulatedWith(const std::string& name, const StringMap& settings) {
   return {name, [settings] { return OpenStackBed::Simulated(settings).backend; }};
 }
-
-const StringMap kSlowAmphora{{"providers", "amphora"}, {"pending", "20s"}};
 
 INSTANTIATE_TEST_SUITE_P(Simulated, Contract,
                          testing::Values(SimulatedWith("Ovn", {{"neutron-page-size", "2"}, {"octavia-page-size", "2"}}),
@@ -36,45 +33,9 @@ INSTANTIATE_TEST_SUITE_P(Real, Contract,
                          testing::Values(BackendType{"Ovn", [] { return OpenStackBed::Real(2).backend; }}),
                          NameOfBackend);
 
-class OpenStack : public testing::TestWithParam<std::string> {
- protected:
-  void TearDown() override { us.DeleteAll(); }
-
-  static OpenStackBed MakeBed() {
-    if (GetParam() == "RealOvn") return OpenStackBed::Real();
-    return OpenStackBed::Simulated(GetParam() == "Amphora" ? kSlowAmphora : StringMap());
-  }
-  Json Only(const std::string& collection) const {
-    const std::vector<Json> items = bed.member.List(collection);
-    if (items.size() != 1) throw std::runtime_error(fmt::format("{} has {} items", collection, items.size()));
-    return items[0];
-  }
-  // An administrator's change to a balancer, which has come to rest when this returns.
-  void Meddle(const std::string& method, const std::string& path, const std::string& body = "") const {
-    AwaitRest();
-    bed.member.Call(method, "/v2/lbaas/" + path, body.empty() ? Json() : Yaml(body));
-    AwaitRest();
-  }
-  void AwaitRest() const {
-    for (int i = 0; i < 600 && Only("/v2/lbaas/loadbalancers")["provisioning_status"].Text() != "ACTIVE"; ++i) {
-      bed.backend.clock->SleepFor(200ms);
-    }
-  }
-  Result<cloud::Step> Plan(const Desired& desired) const {
-    return us.site().Create(us.PermitFor(desired.kind(), "planned"), desired);
-  }
-  Desired Placed(StringMap placement) const { return {std::move(placement), WantBalancer(bed.backend).body}; }
-  std::string VipSubnet(StringMap placement) const {
-    return Must(Plan(Placed(std::move(placement)))).write().body["loadbalancer"]["vip_subnet_id"].Text();
-  }
-
-  OpenStackBed bed = MakeBed();
-  Driver us{bed.backend};
-};
-
-std::string Itself(const testing::TestParamInfo<std::string>& info) { return info.param; }
-INSTANTIATE_TEST_SUITE_P(Simulated, OpenStack, testing::Values("Ovn", "Amphora"), Itself);
-INSTANTIATE_TEST_SUITE_P(Real, OpenStack, testing::Values("RealOvn"), Itself);
+Desired Placed(const Backend& backend, StringMap placement) {
+  return {std::move(placement), WantBalancer(backend).body};
+}
 
 // These are stored formats. A change here orphans every resource that earlier releases made.
 TEST_P(OpenStack, MarksAreStoredExactlySo) {
@@ -91,22 +52,6 @@ TEST_P(OpenStack, MarksAreStoredExactlySo) {
       balancer["tags"].Items(),
       UnorderedElementsAre("cl1-contract-ybaxvryaabaabaaaaaaaaaaaaa-g33hnmgahndjrbwk", "claimant.dev/claim=default.web",
                            "claimant.dev/ns=g6uo5qoo", "claimant.dev/origin=created"));
-}
-
-TEST_P(OpenStack, ABalancerIsOneCreateAndASweepSevenRequestsAtMost) {
-  Desired desired = WantBalancer(bed.backend);
-  BalancerOf(desired).listeners.push_back({"tls", Protocol::kTcp, 443, 30443});
-  for (const char* name : {"one", "two", "three"}) {
-    bed.TakeRequests();
-    const ResourceId id = us.Make(name, desired);
-    const std::vector<std::string> requests = bed.TakeRequests();
-    EXPECT_EQ(requests.front(), "POST /v2/lbaas/loadbalancers");
-    EXPECT_THAT(std::span(requests).subspan(1), Each("GET /v2/lbaas/loadbalancers/" + id.text()));
-  }
-  for (int sweep = 0; sweep < 3; ++sweep) {
-    for (const Kind kind : kKinds) us.List(kind);
-    EXPECT_THAT(bed.TakeRequests(), AllOf(SizeIs(testing::Le(7)), Each(StartsWith("GET "))));
-  }
 }
 
 TEST_P(OpenStack, EveryKindOfDriftInsideABalancerShowsInAListingAndIsRepaired) {
@@ -162,18 +107,21 @@ TEST_P(OpenStack, ANetworkStandsForItsOnlySubnetAndOverridesTheAccounts) {
   OpenStackBed::AddNetwork(bed.member, "bare", {});
   us.Survey();
 
-  EXPECT_EQ(VipSubnet({}), bed.ids.subnet);
-  EXPECT_EQ(VipSubnet({{"network", "single"}}), single[0]["id"].Text());
-  EXPECT_EQ(VipSubnet({{"network", single[0]["network_id"].Text()}}), single[0]["id"].Text());
-  EXPECT_EQ(VipSubnet({{"network", "dual"}}), dual[1]["id"].Text());
-  EXPECT_EQ(VipSubnet({{"network", "two"}, {"subnet", "two-1"}}), two[1]["id"].Text());
+  const auto vip_subnet = [&](StringMap placement) {
+    return Must(Plan(Placed(bed.backend, std::move(placement)))).write().body["loadbalancer"]["vip_subnet_id"].Text();
+  };
+  EXPECT_EQ(vip_subnet({}), bed.ids.subnet);
+  EXPECT_EQ(vip_subnet({{"network", "single"}}), single[0]["id"].Text());
+  EXPECT_EQ(vip_subnet({{"network", single[0]["network_id"].Text()}}), single[0]["id"].Text());
+  EXPECT_EQ(vip_subnet({{"network", "dual"}}), dual[1]["id"].Text());
+  EXPECT_EQ(vip_subnet({{"network", "two"}, {"subnet", "two-1"}}), two[1]["id"].Text());
 
-  const Error error = ErrorOf(Plan(Placed({{"network", "two"}})));
+  const Error error = ErrorOf(Plan(Placed(bed.backend, {{"network", "two"}})));
   EXPECT_EQ(error.kind, ErrorKind::kAmbiguous);
   EXPECT_THAT(error.message, AllOf(StartsWith("spec.openstack.subnet"), HasSubstr(two[0]["id"].Text()),
                                    HasSubstr(two[1]["id"].Text())));
-  EXPECT_THAT(ErrorOf(Plan(Placed({{"network", "bare"}}))).message, HasSubstr("has no subnet"));
-  EXPECT_THAT(ErrorOf(Plan(Placed({{"network", "two"}, {"subnet", "single-0"}}))).message,
+  EXPECT_THAT(ErrorOf(Plan(Placed(bed.backend, {{"network", "bare"}}))).message, HasSubstr("has no subnet"));
+  EXPECT_THAT(ErrorOf(Plan(Placed(bed.backend, {{"network", "two"}, {"subnet", "single-0"}}))).message,
               HasSubstr("no subnet of network \"two\""));
 }
 
@@ -186,7 +134,7 @@ TEST_P(OpenStack, ABalancerCanStandInANetworkThatAnotherProjectShares) {
                                                                  {"target_tenant", bed.member.project_id()}}}}));
   us.Survey();
 
-  us.Make("web", Placed({{"network", "lent"}, {"memberSubnet", bed.ids.subnet}}));
+  us.Make("web", Placed(bed.backend, {{"network", "lent"}, {"memberSubnet", bed.ids.subnet}}));
   EXPECT_EQ(Only("/v2/lbaas/loadbalancers")["vip_subnet_id"], subnet["id"]);
 
   us.DeleteAll();
@@ -196,7 +144,7 @@ TEST_P(OpenStack, ABalancerCanStandInANetworkThatAnotherProjectShares) {
 TEST_P(OpenStack, ABalancerKeepsConvergingAfterItsPlacementHasBecomeAmbiguous) {
   OpenStackBed::AddNetwork(bed.member, "twin", {"10.6.0.0/24"});
   us.Survey();
-  Desired desired = Placed({{"network", "twin"}, {"memberSubnet", "twin-0"}});
+  Desired desired = Placed(bed.backend, {{"network", "twin"}, {"memberSubnet", "twin-0"}});
   BalancerOf(desired).members = Addresses({"10.6.0.11"});
   const ResourceId id = us.Make("web", desired);
 

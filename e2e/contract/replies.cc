@@ -92,6 +92,8 @@ class Examiner {
 
   void Delete() { us_.Delete(kind_, *id_); }
 
+  void Ask(const Trial& trial) { Examine(trial); }
+
  private:
   void Note(Answers& answers, const std::string& question, const Result<cloud::Next>& next) const {
     if (!next || std::holds_alternative<cloud::Waiting>(*next)) return;
@@ -277,4 +279,19 @@ TEST_P(Replies, ADamagedFieldNeverChangesAWriteToABalancer) {
 }
 
 }  // namespace
+
+void ExamineLife(const Backend& backend, const std::vector<Desired>& stages) {
+  Examiner examiner(backend, stages.front().kind());
+  examiner.Create(stages.front());
+  for (const Desired& stage : std::span(stages).subspan(1)) examiner.Change(stage);
+  examiner.Delete();
+}
+
+void ExamineAnswers(const Backend& backend, Kind kind,
+                    const std::function<StringMap(cloud::Provider&, const cloud::Site&)>& ask) {
+  Examiner(backend, kind).Ask([&](cloud::Provider& provider, const cloud::Site& site, Clock&) {
+    return ask(provider, site);
+  });
+}
+
 }  // namespace claimant::contract

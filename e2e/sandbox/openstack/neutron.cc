@@ -82,11 +82,29 @@ http::Response Neutron::HandleKind(const Call& call, Kind& kind) {
   }
   if (call.route.Is("POST", "")) {
     if (caller.project.empty()) throw Disallowed(fmt::format("create_{}", kind.schema.name));
+    const Json body = ParseBody(Dialect::kNeutron, call.request.body);
+    if (const Json& items = body[Plural(kind.path)]; items.IsArray() && (&kind == &ports_ || &kind == &rules_)) {
+      return CreateAll(call, kind, items);
+    }
     const Json& row = Create(kind, caller, kind.schema.Unwrap(call.request.body));
     return Wrapped(201, kind.schema.name, Present(kind, caller, row));
   }
   if (!call.route.Enter("/{id}")) throw NoSuchPath();
   return HandleItem(call, kind, Get(kind, caller, call.route[0]));
+}
+
+// All or none.
+http::Response Neutron::CreateAll(const Call& call, Kind& kind, const Json& items) {
+  Rows rows;
+  try {
+    for (const Json& item : items.Items()) rows.push_back(&Create(kind, call.caller, item));
+  } catch (const Refusal&) {
+    for (const Json* row : rows) Delete(kind, *row);
+    throw;
+  }
+  Json created = Json::Array();
+  for (const Json* row : rows) created.Append(Present(kind, call.caller, *row));
+  return Wrapped(201, Plural(kind.path), std::move(created));
 }
 
 http::Response Neutron::HandleItem(const Call& call, Kind& kind, const Json& row) {

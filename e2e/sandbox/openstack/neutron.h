@@ -45,6 +45,7 @@ class Neutron {
   // neutron.cc
   std::array<Kind*, 9> Kinds();
   http::Response HandleKind(const Call& call, Kind& kind);
+  http::Response CreateAll(const Call& call, Kind& kind, const Json& items);
   http::Response HandleItem(const Call& call, Kind& kind, const Json& row);
   http::Response HandleTags(const Call& call, Kind& kind, const Json& row);
   http::Response HandleQuota(const Call& call);

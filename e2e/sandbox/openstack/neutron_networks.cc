@@ -30,6 +30,38 @@ Json FixedIp(const Json& subnet, const IpAddress& address) {
   return Json::Object({{"subnet_id", subnet["id"]}, {"ip_address", address.ToString()}});
 }
 
+void CompletePairs(Json& pairs, const Json& mac_address) {
+  constexpr size_t kMaxPairs = 10;
+  if (pairs.Items().size() > kMaxPairs) {
+    throw Refusal(400, fmt::format("The number of allowed address pair exceeds the maximum {}.", kMaxPairs),
+                  "AllowedAddressPairExhausted");
+  }
+  for (Json& pair : pairs.Items()) {
+    if (!Cidr::ParseLoosely(pair["ip_address"].Text())) CheckedAddress("allowed_address_pairs", pair["ip_address"]);
+    if (!pair.Has("mac_address")) pair.Set("mac_address", mac_address);
+  }
+  for (const Json& pair : pairs.Items()) {
+    if (std::ranges::count(pairs.Items(), pair) == 1) continue;
+    throw Refusal(400,
+                  fmt::format("Request contains duplicate address pair: mac_address {} ip_address {}.",
+                              pair["mac_address"].Text(), pair["ip_address"].Text()),
+                  "DuplicateAddressPairInRequest");
+  }
+}
+
+void CheckPortSecurity(const Json& enabled, const Json& groups, const Json& pairs) {
+  if (enabled == true) return;
+  if (!pairs.Items().empty()) {
+    throw Refusal(409, "Port Security must be enabled in order to have allowed address pairs on a port.",
+                  "AddressPairAndPortSecurityRequired");
+  }
+  if (!groups.Items().empty()) {
+    throw Refusal(400,
+                  "Port security must be enabled and port must have an IP address in order to use security groups.",
+                  "PortSecurityAndIPRequiredForSecurityGroups");
+  }
+}
+
 uint32_t PoolSize(const IpAddress& start, const IpAddress& end) {
   uint32_t last = 0;
   for (uint32_t step = 1U << (kMaxPoolBits - 1); step > 0; step /= 2) {
@@ -190,6 +222,10 @@ void Neutron::CreatingPort(const Caller& caller, Json& row) {
     }
   }
   for (const Json& group : row["security_groups"].Items()) Get(groups_, caller, group);
+  if (row["mac_address"].IsNull())
+    row.Set("mac_address", "fa:16:3e:" + world_.ids.Hex(6).insert(4, ":").insert(2, ":"));
+  CompletePairs(row.At("allowed_address_pairs"), Json(row["mac_address"]));
+  CheckPortSecurity(row["port_security_enabled"], row["security_groups"], row["allowed_address_pairs"]);
   row.Set("fixed_ips", ChooseFixedIps(network["id"], row["fixed_ips"], row["id"]));
   MoveAllocations(row["id"], nullptr, row["fixed_ips"]);
 
@@ -197,8 +233,6 @@ void Neutron::CreatingPort(const Caller& caller, Json& row) {
     const bool secured = row["port_security_enabled"] == true;
     row.Set("security_groups", secured ? Json::Array({DefaultGroup(row["project_id"])["id"]}) : Json::Array());
   }
-  if (row["mac_address"].IsNull())
-    row.Set("mac_address", "fa:16:3e:" + world_.ids.Hex(6).insert(4, ":").insert(2, ":"));
   row.Set("tags", Json::Array());  // Accepted, and dropped.
 }
 
@@ -211,11 +245,14 @@ void Neutron::UpdatingPort(const Caller& caller, const Json& row, Json& changes)
     changes.Set("security_groups", Json::Array());
   for (const Json& group : changes["security_groups"].Items()) Get(groups_, caller, group);
   if (changes.Has("allowed_address_pairs")) {
-    for (Json& pair : changes.At("allowed_address_pairs").Items()) {
-      if (!Cidr::ParseLoosely(pair["ip_address"].Text())) CheckedAddress("allowed_address_pairs", pair["ip_address"]);
-      if (!pair.Has("mac_address")) pair.Set("mac_address", row["mac_address"]);
+    if (!caller.admin && (*networks_.table.Find(row["network_id"]))["project_id"] != caller.project) {
+      throw Refusal(403, "(rule:update_port and rule:update_port:allowed_address_pairs) is disallowed by policy",
+                    "PolicyNotAuthorized");
     }
+    CompletePairs(changes.At("allowed_address_pairs"), row["mac_address"]);
   }
+  const auto after = [&](const char* key) -> const Json& { return changes.Has(key) ? changes[key] : row[key]; };
+  CheckPortSecurity(after("port_security_enabled"), after("security_groups"), after("allowed_address_pairs"));
   if (!changes.Has("fixed_ips")) return;
   changes.Set("fixed_ips", ChooseFixedIps(row["network_id"], changes["fixed_ips"], row["id"]));
   MoveAllocations(row["id"], row["fixed_ips"], changes["fixed_ips"]);

@@ -85,6 +85,8 @@ class Octavia {
   void ApplyOvnBugs(Change& change);
   void Finish(const Change& change, bool fails);
   void Activate(Kind& kind, const Json& row);
+  // Passes the health of members on to their pools and their balancer.
+  void RollUpHealth(const Json& balancer);
   // With everything below it.
   void Remove(Kind& kind, const Json& row);
   // The subnet that the driver takes the member to be in.

@@ -166,6 +166,22 @@ void Octavia::Activate(Kind& kind, const Json& row) {
   kind.table.Set(row, "operating_status", row["admin_state_up"] == true ? operating : "OFFLINE");
 }
 
+void Octavia::RollUpHealth(const Json& balancer) {
+  const auto sum = [](Kind& kind, const Json& row, const Rows& children) {
+    const auto count = [&](const char* status) {
+      return std::ranges::count_if(children, [&](const Json* child) { return (*child)["operating_status"] == status; });
+    };
+    const auto failed = count("ERROR");
+    const char* status = failed + count("DEGRADED") == 0           ? "ONLINE"
+                         : std::cmp_equal(failed, children.size()) ? "ERROR"
+                                                                   : "DEGRADED";
+    if (row["admin_state_up"] == true) kind.table.Set(row, "operating_status", status);
+  };
+  const Rows pools = pools_.table.With("_loadbalancer_id", balancer["id"]);
+  for (const Json* pool : pools) sum(pools_, *pool, members_.table.With("_pool_id", (*pool)["id"]));
+  sum(balancers_, balancer, pools);
+}
+
 void Octavia::Remove(Kind& kind, const Json& row) {
   const Json& id = row["id"];
   if (&kind == &balancers_) {
@@ -191,6 +207,7 @@ bool Octavia::ForceStatus(const Json& id, const Json& statuses) {
     const Json* row = kind->table.Find(id);
     if (row == nullptr) continue;
     kind->table.Update(*row, statuses);
+    if (kind == &members_) RollUpHealth(BalancerOf(*row));
     return true;
   }
   return false;

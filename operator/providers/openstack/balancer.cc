@@ -2,10 +2,20 @@
 
 #include <algorithm>
 
+#include "operator/providers/openstack/conventions.h"
+
 namespace claimant::openstack {
 namespace {
 
 constexpr std::string_view kAttributeTag = "claimant.dev/";
+
+bool IsMarkTag(const std::string& tag) { return tag.starts_with(kAttributeTag) || IdentityParts::Parse(tag); }
+
+Part::Health HealthOf(const std::string& operating_status) {
+  if (operating_status == "ONLINE") return Part::Health::kUp;
+  if (operating_status == "DEGRADED") return Part::Health::kDegraded;
+  return operating_status == "ERROR" ? Part::Health::kDown : Part::Health::kUnknown;
+}
 
 template <typename T>
 T ParsePart(const Fields& item) {
@@ -14,6 +24,16 @@ T ParsePart(const Fields& item) {
   part.status = item["provisioning_status"].String();
   part.enabled = item["admin_state_up"].Bool();
   part.updated = ParseTime(item["updated_at"].StringOr()).value_or(WallTime());
+  part.health = HealthOf(item["operating_status"].StringOr());
+  return part;
+}
+
+template <typename T>
+T ParseNamedPart(const Fields& item) {
+  auto part = ParsePart<T>(item);
+  std::vector<std::string> tags = item["tags"].Strings();
+  const bool tagged = std::erase_if(tags, IsStockTag) > 0;
+  if (tagged || IsStockPartName(item["name"].StringOr())) part.users_tags = std::move(tags);
   return part;
 }
 
@@ -26,7 +46,20 @@ std::vector<std::string> IdsIn(const Fields& list) {
 
 int PortOf(const Fields& field) { return static_cast<int>(field.Int(0, UINT16_MAX)); }
 
+std::optional<Convention> ConventionOf(const std::string& name, const std::string& description,
+                                       const std::vector<std::string>& tags) {
+  if (auto convention = ConventionInDescription(description)) return convention;
+  if (auto convention = ConventionInName(name)) return convention;
+  const auto tag = std::ranges::find_if(tags, IsStockTag);
+  return tag == tags.end() ? std::nullopt : ConventionInName(*tag);
+}
+
 }  // namespace
+
+size_t DigestOf(std::vector<std::string> ids) {
+  std::ranges::sort(ids);
+  return std::hash<std::string>()(Join(ids));
+}
 
 std::optional<Resource> ParseBalancer(const Fields& item) {
   std::optional<Resource> resource = ReadResource(item);
@@ -35,6 +68,14 @@ std::optional<Resource> ParseBalancer(const Fields& item) {
   for (const Fields& tag : item["tags"].Items()) balancer.tags.push_back(tag.String());
   resource->name = item["name"].StringOr();
   resource->mark = MarkInTags(balancer.tags);
+  if (resource->mark) {
+    std::erase_if(balancer.tags, IsMarkTag);
+    balancer.tags.shrink_to_fit();
+  } else {
+    const std::string description = item["description"].NullableString();
+    resource->convention = ConventionOf(resource->name, description, balancer.tags);
+    balancer.stock_description = ConventionInDescription(description).has_value();
+  }
 
   // One that failed or is still being made may have no address yet, and we need none of a stranger's.
   const bool complete = resource->mark && balancer.status == "ACTIVE";
@@ -53,19 +94,26 @@ std::optional<Resource> ParseBalancer(const Fields& item) {
 }
 
 Frontend ParseFrontend(const Fields& item) {
-  auto frontend = ParsePart<Frontend>(item);
+  auto frontend = ParseNamedPart<Frontend>(item);
   frontend.name = item["name"].String();
   frontend.protocol = item["protocol"].String();
   frontend.port = PortOf(item["protocol_port"]);
   frontend.pool_id = item["default_pool_id"].NullableString();
+  for (const Fields& range : item["allowed_cidrs"].ItemsOrNone()) {
+    frontend.allowed.push_back(range.Parsed(Cidr::ParseLoosely).value_or(Cidr()));
+  }
+  std::ranges::sort(frontend.allowed);
   return frontend;
 }
 
 Pool ParsePool(const Fields& item) {
-  auto pool = ParsePart<Pool>(item);
+  auto pool = ParseNamedPart<Pool>(item);
   pool.protocol = item["protocol"].String();
   pool.algorithm = item["lb_algorithm"].String();
-  pool.member_ids = IdsIn(item["members"]);
+  if (const Fields persistence = item["session_persistence"]; persistence.present())
+    pool.persistence = persistence["type"].String();
+  pool.member_count = item["members"].json().Items().size();
+  pool.member_digest = DigestOf(IdsIn(item["members"]));
   // The reply to a create holds the monitor itself.
   const bool embedded = item["healthmonitor"].present();
   pool.monitor_id = embedded ? IdOf(item["healthmonitor"]["id"]) : item["healthmonitor_id"].StringOr();
@@ -84,7 +132,7 @@ Member ParseMember(const Fields& item) {
 }
 
 Monitor ParseMonitor(const Fields& item) {
-  auto monitor = ParsePart<Monitor>(item);
+  auto monitor = ParseNamedPart<Monitor>(item);
   monitor.type = item["type"].String();
   monitor.settings.Set("admin_state_up", monitor.enabled);
   for (const char* key : {"delay", "timeout", "max_retries", "max_retries_down"}) {
@@ -113,8 +161,7 @@ std::optional<Mark> MarkInTags(const std::vector<std::string>& tags) {
 }
 
 std::vector<std::string> TagsWithMark(std::vector<std::string> tags, const Mark& mark) {
-  std::erase_if(tags,
-                [](const std::string& tag) { return tag.starts_with(kAttributeTag) || IdentityParts::Parse(tag); });
+  std::erase_if(tags, IsMarkTag);
   std::ranges::sort(tags);
   tags.push_back(mark.identity);
   for (const auto& [key, value] : mark.attributes) tags.push_back(fmt::format("{}{}={}", kAttributeTag, key, value));

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/providers/openstack/client.h"
+#include "operator/providers/openstack/security_group.h"
 
 namespace claimant::openstack {
 
@@ -16,48 +16,66 @@ inline const Collection kPools{kOctavia, {"pools"}, "pool"};
 inline const Collection kMonitors{kOctavia, {"healthmonitors"}, "healthmonitor"};
 inline Collection MembersOf(const std::string& pool_id) { return {kOctavia, {"pools", pool_id, "members"}, "member"}; }
 
+// Drift that a balancer does not show by itself is found by every so many listings.
+inline constexpr int kListingsPerFullReading = 5;
+// The status of a balancer that has been deleted.
+inline constexpr const char* kGone = "DELETED";
+
 // What a balancer and each of its parts has.
 struct Part {
   std::string id;
   std::string status;  // Of provisioning: ACTIVE, ERROR, PENDING_CREATE, ...
-  bool enabled = true;
   // When it, or anything inside it, last changed. To the second.
   WallTime updated{};
+  // What health checks say of it, or of the members inside it.
+  enum class Health : uint8_t { kUnknown, kUp, kDegraded, kDown } health = Health::kUnknown;
+  bool enabled = true;
 
   bool pending() const { return status.starts_with("PENDING_"); }
   bool failed() const { return status == "ERROR"; }
+};
+
+struct NamedPart : Part {
+  // Only if a stock controller would still know it by its name or a tag: its other tags.
+  std::optional<std::vector<std::string>> users_tags;
 };
 
 struct Member : Part {
   IpAddress address;
   int port = 0;
   int monitor_port = 0;
-  std::string subnet_id;
   // Neither weighted, nor a backup, nor monitored at another address.
   bool plain = true;
+  std::string subnet_id;
 };
 
-struct Monitor : Part {
+struct Monitor : NamedPart {
   std::string type;
   // Those of its fields that a health check decides, as a request would give them.
   Json settings;
 };
 
-struct Pool : Part {
+struct Pool : NamedPart {
   std::string protocol;
   std::string algorithm;
-  std::vector<std::string> member_ids;  // Sorted.
+  std::string persistence;  // Its type, or empty.
   std::string monitor_id;
+  size_t member_count = 0;
+  size_t member_digest = 0;
   // Read separately.
   std::vector<Member> members;
   std::optional<Monitor> monitor;
+  // The members hold for as long as `updated` is no later, and are read again when due all the same.
+  WallTime members_as_of{};
+  Instant members_due{};
 };
 
-struct Frontend : Part {  // Octavia's listener; a Listener is what a claim asks for.
+struct Frontend : NamedPart {  // Octavia's listener; a Listener is what a claim asks for.
   std::string name;
   std::string protocol;
   int port = 0;
   std::string pool_id;
+  std::vector<Cidr> allowed;  // Sorted. None means anyone.
 };
 
 struct Parts {
@@ -70,12 +88,21 @@ struct Parts {
 struct Balancer : Part {
   std::string provider;
   std::string subnet_id;
-  std::vector<std::string> tags;
-  std::vector<std::string> frontend_ids;  // Sorted.
-  std::vector<std::string> pool_ids;      // Sorted.
+  std::vector<std::string> tags;  // But for its mark.
+  bool stock_description = false;
+  // Sorted. Dropped once the parts have been read.
+  std::vector<std::string> frontend_ids;
+  std::vector<std::string> pool_ids;
   // Null unless it is ours, at rest, and was seen in one piece.
   std::shared_ptr<const Parts> parts;
+  // Null unless it is ours and at rest.
+  std::shared_ptr<const SecurityGroups> groups;
 };
+
+inline Balancer& DetailOf(Resource& balancer) { return std::any_cast<Balancer&>(balancer.detail); }
+
+// Equal for the same IDs in any order.
+size_t DigestOf(std::vector<std::string> ids);
 
 std::optional<Resource> ParseBalancer(const Fields& item);
 Frontend ParseFrontend(const Fields& item);

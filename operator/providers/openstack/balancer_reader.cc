@@ -6,12 +6,12 @@
 namespace claimant::openstack {
 namespace {
 
-// A pool's `updated` cannot show a second change within the same second, and Octavia's clock may differ from ours.
-// Members that were read this soon after a change are therefore due again at once.
+// An `updated` cannot show a second change within the same second, and Octavia's clock may differ from ours. What was
+// read this soon after a change is therefore due again at once.
 constexpr Duration kRecentChange = 10s;
 constexpr Duration kMembersMaxAge = 1h;
 // Members that are merely due cost a listing no more than this many requests.
-constexpr size_t kMaxRefreshesPerListing = 1;
+constexpr size_t kMaxRefreshesPerListing = 2;
 
 template <typename T>
 std::vector<std::string> IdsOf(const std::vector<T>& parts) {
@@ -56,147 +56,238 @@ Parts ParseCreatedParts(const Fields& balancer) {
   return parts;
 }
 
-Balancer& DetailOf(Resource& resource) { return std::any_cast<Balancer&>(resource.detail); }
+size_t LookOf(const Balancer& balancer) {
+  return std::hash<std::string>()(fmt::format("{} {} {} {}", balancer.updated.time_since_epoch().count(),
+                                              static_cast<int>(balancer.health), Join(balancer.frontend_ids),
+                                              Join(balancer.pool_ids)));
+}
+
+// A pool that is degraded looks the same when one more of its members fails or recovers.
+bool IsDegraded(const Pool& pool) { return !pool.monitor_id.empty() && pool.health == Part::Health::kDegraded; }
+
+bool HasSameMembers(const Pool& pool, const Pool& before) {
+  return pool.member_digest == before.member_digest && pool.updated <= before.members_as_of &&
+         pool.monitor_id == before.monitor_id && (pool.monitor_id.empty() || pool.health == before.health) &&
+         std::ranges::none_of(before.members, &Part::pending);
+}
+
+void DropIds(Balancer& balancer) {
+  balancer.frontend_ids = std::vector<std::string>();
+  balancer.pool_ids = std::vector<std::string>();
+}
 
 }  // namespace
 
 Result<std::vector<Resource>> BalancerReader::List(const Owner& owner) {
+  uint64_t started = 0;
+  bool full = false;
+  {
+    const std::lock_guard lock(mutex_);
+    started = ++ticks_;
+    full = listings_from_memory_left_-- <= 0;
+  }
   const Query filter{{"project_id", client_.project()}};
   std::vector<Resource> resources;
   TRY(client_.List(kBalancers, filter, [&](const Fields& item) {
     std::optional<Resource> resource = ParseBalancer(item);
-    if (resource && DetailOf(*resource).status != "DELETED") resources.push_back(*std::move(resource));
+    if (resource && DetailOf(*resource).status != kGone) resources.push_back(*std::move(resource));
   }));
 
-  std::vector<Balancer*> ours;
-  std::set<std::string> pending;
+  std::set<std::string> ours;
+  std::vector<Balancer*> active;
   for (Resource& resource : resources) {
-    Balancer& balancer = DetailOf(resource);
-    if (balancer.pending()) pending.insert(balancer.id);
-    if (balancer.status == "ACTIVE" && owner.Prove(resource)) ours.push_back(&balancer);
+    if (!owner.Prove(resource)) continue;
+    ours.insert(resource.id.text());
+    if (DetailOf(resource).status != "ACTIVE") continue;
+    active.push_back(&DetailOf(resource));
+    full |= !Recall(*active.back(), /*listing=*/true);
   }
-  Found found = TRY(FindParts(ours, filter));
-  TRY(Collect(client_, kMonitors, filter, MonitorIdsOf(found.pools), ParseMonitor, found.monitors));
-  ForgetDue(found.pools, kMaxRefreshesPerListing);
-  for (Balancer* balancer : ours) balancer->parts = TRY(Assemble(*balancer, found));
+  if (full) {
+    Found found = TRY(FindParts(active, filter, kMaxRefreshesPerListing));
+    found.started = started;
+    TRY(Collect(client_, kMonitors, filter, MonitorIdsOf(found.pools), ParseMonitor, found.monitors));
+    for (Balancer* balancer : active) TRY(Assemble(*balancer, found));
+  }
+  for (Resource& resource : resources) {
+    DropIds(DetailOf(resource));
+    if (ours.contains(resource.id.text())) AddHealth(resource);
+  }
+  TRY(groups_.Complete(resources, owner));
 
   const std::lock_guard lock(mutex_);
-  const Instant long_ago = clock_.Now() - kMembersMaxAge;
-  std::erase_if(created_, [&](const auto& entry) { return !pending.contains(entry.first); });
-  std::erase_if(members_,
-                [&](const auto& entry) { return !found.pools.contains(entry.first) && entry.second.due < long_ago; });
+  if (full) listings_from_memory_left_ = kListingsPerFullReading - 1;
+  std::erase_if(known_,
+                [&](const auto& entry) { return !ours.contains(entry.first) && entry.second.changed < started; });
   return resources;
 }
 
 Result<std::optional<Resource>> BalancerReader::Read(const ResourceId& id) {
   std::optional<Resource> resource;
   TRY(client_.Find(kBalancers, id.text(), [&](const Fields& item) { resource = ParseBalancer(item); }));
-  if (!resource || DetailOf(*resource).status == "DELETED") return std::nullopt;
-  Balancer& balancer = DetailOf(*resource);
-  if (!resource->mark || balancer.status != "ACTIVE") return resource;
-
-  balancer.parts = TakeCreated(balancer);
-  if (balancer.parts) return resource;
-
-  Found found = TRY(FindParts({&balancer}, {{"loadbalancer_id", id.text()}}));
-  for (const std::string& monitor : MonitorIdsOf(found.pools)) {
-    TRY(client_.Find(kMonitors, monitor, [&](const Fields& item) { found.monitors[monitor] = ParseMonitor(item); }));
-  }
-  ForgetDue(found.pools, found.pools.size());
-  balancer.parts = TRY(Assemble(balancer, found));
+  if (!resource || DetailOf(*resource).status == kGone) return groups_.Remains(id);
+  TRY(Complete(*resource));
   return resource;
 }
 
-Result<BalancerReader::Found> BalancerReader::FindParts(const std::vector<Balancer*>& balancers, const Query& filter) {
+Status BalancerReader::Complete(Resource& resource) {
+  Balancer& balancer = DetailOf(resource);
+  if (!resource.mark) return {};
+  if (balancer.status == "ACTIVE" && !Recall(balancer, /*listing=*/false)) {
+    Found found = TRY(FindParts({&balancer}, {{"loadbalancer_id", balancer.id}}, balancer.pool_ids.size()));
+    for (const std::string& monitor : MonitorIdsOf(found.pools)) {
+      TRY(client_.Find(kMonitors, monitor, [&](const Fields& item) { found.monitors[monitor] = ParseMonitor(item); }));
+    }
+    TRY(Assemble(balancer, found));
+  }
+  DropIds(balancer);
+  AddHealth(resource);
+  return balancer.pending() ? Status() : groups_.Complete(resource);
+}
+
+bool BalancerReader::Recall(Balancer& balancer, bool listing) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = known_.find(balancer.id);
+  if (entry == known_.end()) return false;
+  Known& known = entry->second;
+  if (known.trust == Trust::kCreated) {
+    Parts parts = *known.parts;
+    for (Pool& pool : parts.pools) pool.members_as_of = balancer.updated;
+    const bool same = IdsOf(parts.frontends) == balancer.frontend_ids && IdsOf(parts.pools) == balancer.pool_ids;
+    known = {known.changed, same ? Trust::kOnce : Trust::kNone, LookOf(balancer),
+             std::make_shared<const Parts>(std::move(parts))};
+  }
+  const bool trusted = known.trust == Trust::kOnce || (listing && known.trust == Trust::kListings);
+  if (known.trust == Trust::kOnce) known.trust = Trust::kNone;
+  if (!trusted || known.look != LookOf(balancer)) return false;
+  balancer.parts = known.parts;
+  return true;
+}
+
+Result<BalancerReader::Found> BalancerReader::FindParts(const std::vector<Balancer*>& balancers, const Query& filter,
+                                                        size_t max_refreshes) {
+  Found found;
   std::set<std::string> frontend_ids;
   std::set<std::string> pool_ids;
-  for (const Balancer* balancer : balancers) {
-    frontend_ids.insert(balancer->frontend_ids.begin(), balancer->frontend_ids.end());
-    pool_ids.insert(balancer->pool_ids.begin(), balancer->pool_ids.end());
+  std::vector<std::pair<Instant, std::string>> due;
+  {
+    const std::lock_guard lock(mutex_);
+    found.started = ++ticks_;
+    for (const Balancer* balancer : balancers) {
+      frontend_ids.insert(balancer->frontend_ids.begin(), balancer->frontend_ids.end());
+      pool_ids.insert(balancer->pool_ids.begin(), balancer->pool_ids.end());
+      const auto known = known_.find(balancer->id);
+      if (known == known_.end() || !known->second.parts) continue;
+      for (const Pool& pool : known->second.parts->pools) {
+        if (pool.member_count > 0 && pool.members_due <= clock_.Now()) due.emplace_back(pool.members_due, pool.id);
+      }
+    }
   }
-  Found found;
+  std::ranges::sort(due);
+  for (size_t i = 0; i < std::min(max_refreshes, due.size()); ++i) found.refreshed.insert(due[i].second);
   TRY(Collect(client_, kListeners, filter, frontend_ids, ParseFrontend, found.frontends));
   TRY(Collect(client_, kPools, filter, pool_ids, ParsePool, found.pools));
   return found;
 }
 
-Result<std::shared_ptr<const Parts>> BalancerReader::Assemble(const Balancer& balancer, const Found& found) {
+Status BalancerReader::Assemble(Balancer& balancer, const Found& found) {
+  const Known before = KnownOf(balancer.id);
+  const auto earlier = [&](const std::string& id) -> const Pool* {
+    if (!before.parts || before.written_pools.contains(id) || found.refreshed.contains(id)) return nullptr;
+    const auto pool = std::ranges::find(before.parts->pools, id, &Pool::id);
+    return pool == before.parts->pools.end() ? nullptr : &*pool;
+  };
+  balancer.parts = nullptr;
   Parts parts{.read_at = clock_.WallNow()};
+  parts.frontends.reserve(balancer.frontend_ids.size());
+  parts.pools.reserve(balancer.pool_ids.size());
   for (const std::string& id : balancer.frontend_ids) {
-    if (!found.frontends.contains(id)) return nullptr;
+    if (!found.frontends.contains(id)) return {};
     const Frontend& frontend = parts.frontends.emplace_back(found.frontends.at(id));
-    if (!frontend.pool_id.empty() && !found.pools.contains(frontend.pool_id)) return nullptr;
+    if (!frontend.pool_id.empty() && !found.pools.contains(frontend.pool_id)) return {};
   }
   for (const std::string& id : balancer.pool_ids) {
-    if (!found.pools.contains(id)) return nullptr;
+    if (!found.pools.contains(id)) return {};
     Pool& pool = parts.pools.emplace_back(found.pools.at(id));
     if (!pool.monitor_id.empty()) {
-      if (!found.monitors.contains(pool.monitor_id)) return nullptr;
+      if (!found.monitors.contains(pool.monitor_id)) return {};
       pool.monitor = found.monitors.at(pool.monitor_id);
     }
-    const bool unchanged = TRY(FillMembers(pool));
-    if (!unchanged) return nullptr;
+    const bool unchanged = TRY(FillMembers(pool, earlier(id)));
+    if (!unchanged) return {};
   }
-  return std::make_shared<const Parts>(std::move(parts));
+  const bool calm = parts.read_at - balancer.updated >= kRecentChange && std::ranges::none_of(parts.pools, IsDegraded);
+  balancer.parts = std::make_shared<const Parts>(std::move(parts));
+
+  const std::lock_guard lock(mutex_);
+  Known& known = known_[balancer.id];
+  if (known.changed <= found.started) {
+    known = {found.started, calm ? Trust::kListings : Trust::kNone, LookOf(balancer), balancer.parts};
+  }
+  return {};
 }
 
-Result<bool> BalancerReader::FillMembers(Pool& pool) {
-  if (pool.member_ids.empty()) return true;
-  {
-    const std::lock_guard lock(mutex_);
-    const auto known = members_.find(pool.id);
-    if (known != members_.end() && known->second.ids == pool.member_ids &&
-        known->second.pool_updated.value_or(pool.updated) == pool.updated) {
-      known->second.pool_updated = pool.updated;
-      pool.members = known->second.members;
-      return true;
-    }
+Result<bool> BalancerReader::FillMembers(Pool& pool, const Pool* before) {
+  if (pool.member_count == 0) return true;
+  if (before != nullptr && HasSameMembers(pool, *before)) {
+    pool.members = before->members;
+    pool.members_as_of = before->members_as_of;
+    pool.members_due = before->members_due;
+    return true;
   }
+  pool.members.reserve(pool.member_count);
   const Status listed =
       client_.List(MembersOf(pool.id), {}, [&](const Fields& item) { pool.members.push_back(ParseMember(item)); });
   if (!listed && listed.error().kind != ErrorKind::kNotFound) return listed.error();
-  if (!listed || IdsOf(pool.members) != pool.member_ids) return false;
+  if (!listed || DigestOf(IdsOf(pool.members)) != pool.member_digest) return false;
 
-  if (std::ranges::none_of(pool.members, &Part::pending)) {
-    const bool recent = clock_.WallNow() - pool.updated < kRecentChange;
-    const std::lock_guard lock(mutex_);
-    members_[pool.id] = {pool.members, pool.member_ids, pool.updated, clock_.Now() + (recent ? 0s : kMembersMaxAge)};
-  }
+  const bool doubtful = clock_.WallNow() - pool.updated < kRecentChange || IsDegraded(pool);
+  pool.members_as_of = pool.updated;
+  pool.members_due = clock_.Now() + (doubtful ? 0s : kMembersMaxAge);
   return true;
 }
 
-void BalancerReader::ForgetDue(const std::map<std::string, Pool>& pools, size_t limit) {
+BalancerReader::Known BalancerReader::KnownOf(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  std::vector<std::pair<Instant, std::string>> due;
-  for (const auto& [id, pool] : pools) {
-    const auto known = members_.find(id);
-    if (known != members_.end() && known->second.due <= clock_.Now()) due.emplace_back(known->second.due, id);
-  }
-  std::ranges::sort(due);
-  for (size_t i = 0; i < std::min(limit, due.size()); ++i) members_.erase(due[i].second);
+  const auto known = known_.find(id);
+  return known == known_.end() ? Known() : known->second;
 }
 
-std::shared_ptr<const Parts> BalancerReader::TakeCreated(const Balancer& balancer) {
-  const std::lock_guard lock(mutex_);
-  const auto entry = created_.extract(balancer.id);
-  const bool same = entry && IdsOf(entry.mapped()->frontends) == balancer.frontend_ids &&
-                    IdsOf(entry.mapped()->pools) == balancer.pool_ids;
-  return same ? entry.mapped() : nullptr;
+void BalancerReader::AddHealth(Resource& resource) {
+  const Balancer& balancer = DetailOf(resource);
+  const std::shared_ptr<const Parts> parts = balancer.parts ? balancer.parts : KnownOf(balancer.id).parts;
+  if (!parts) return;
+  MemberHealth health;
+  for (const Pool& pool : parts->pools) {
+    if (pool.monitor_id.empty()) continue;
+    health.healthy += static_cast<int>(std::ranges::count(pool.members, Part::Health::kUp, &Part::health));
+    health.unhealthy += static_cast<int>(std::ranges::count(pool.members, Part::Health::kDown, &Part::health));
+  }
+  if (health != MemberHealth()) std::get<LoadBalancer>(resource.body).health = health;
 }
 
 void BalancerReader::NoteCreated(const Json& balancer) {
+  const std::string& id = balancer["id"].Text();
+  groups_.NoteCreated(id);
   Faults faults;
   Parts parts = ParseCreatedParts(Fields(balancer, faults));
   if (!faults.empty()) return;
+  for (Pool& pool : parts.pools) pool.members_due = clock_.Now();
   const std::lock_guard lock(mutex_);
-  for (const Pool& pool : parts.pools) members_[pool.id] = {pool.members, pool.member_ids, std::nullopt, clock_.Now()};
-  created_[balancer["id"].Text()] = std::make_shared<const Parts>(std::move(parts));
+  known_[id] = {
+      .changed = ++ticks_, .trust = Trust::kCreated, .parts = std::make_shared<const Parts>(std::move(parts))};
 }
 
-void BalancerReader::NoteWrite(const ResourceId& id, const Path& path) {
+void BalancerReader::NoteWrite(const ResourceId& id, const cloud::Write& write, bool done) {
+  groups_.NoteWrite(id, write, done);
   const std::lock_guard lock(mutex_);
-  created_.erase(id.text());
-  if (path.size() > 1 && path[0] == kPools.path[0]) members_.erase(path[1]);
+  Known& known = known_[id.text()];
+  // A write to its security group leaves the parts as they were when it was planned.
+  const bool untouched = write.service == kNeutron;
+  known.trust = untouched && known.parts ? Trust::kOnce : Trust::kNone;
+  if (untouched) return;
+  known.changed = ++ticks_;
+  known.look = 0;
+  if (write.path.size() > 1 && write.path[0] == kPools.path[0]) known.written_pools.insert(write.path[1]);
 }
 
 }  // namespace claimant::openstack

@@ -1,61 +1,78 @@
-// Reads balancers with their parts in few requests. Octavia lists listeners, pools and monitors across a project,
-// but members only pool by pool. So members are remembered, and read again when their pool shows a change.
+// Reads balancers with their parts in few requests. Any change inside a balancer shows in the balancer itself, so
+// most listings take the parts from memory. Octavia lists listeners, pools and monitors across a project, but members
+// only pool by pool; so those are read again only when their pool shows a change.
 #pragma once
 
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "operator/providers/openstack/balancer.h"
+#include "operator/providers/openstack/group_reader.h"
 
 namespace claimant::openstack {
 
 // Safe to share between workers.
 class BalancerReader {
  public:
-  BalancerReader(Client& client, const Clock& clock) : client_(client), clock_(clock) {}
+  BalancerReader(Client& client, const Clock& clock) : client_(client), clock_(clock), groups_(client) {}
 
   Result<std::vector<Resource>> List(const Owner& owner);
   Result<std::optional<Resource>> Read(const ResourceId& id);
+  // Adds its parts and security groups to a balancer that has just been read.
+  Status Complete(Resource& resource);
 
-  // Takes the parts from the reply to a create, so that seeing the balancer come up costs one request a look.
+  // Takes the parts from the reply to a create, so that seeing the balancer come up costs no further request.
   void NoteCreated(const Json& balancer);
-  // Drops what a write to `path`, in that balancer, may outdate.
-  void NoteWrite(const ResourceId& id, const Path& path);
+  // Drops what a write for that balancer may outdate.
+  void NoteWrite(const ResourceId& id, const cloud::Write& write, bool done);
 
  private:
-  struct KnownMembers {
-    std::vector<Member> members;
-    std::vector<std::string> ids;  // Sorted.
-    // The pool's `updated` when they were read. Nothing if they come from the reply to a create.
-    std::optional<WallTime> pool_updated;
-    // When to read them again although the pool looks the same.
-    Instant due{};
+  // How far the remembered parts can stand in for the cloud's, while the balancer looks the same.
+  enum class Trust {
+    kNone,
+    kCreated,   // They are from the reply to its create, and it has not yet been seen at rest.
+    kOnce,      // For the next reading of any kind.
+    kListings,  // For listings, between two full ones.
+  };
+  struct Known {
+    uint64_t changed = 0;
+    Trust trust = Trust::kNone;
+    size_t look = 0;
+    std::shared_ptr<const Parts> parts;
+    std::set<std::string> written_pools;
   };
   // The listeners, pools and monitors that one reading found, by ID.
   struct Found {
+    uint64_t started = 0;
     std::map<std::string, Frontend> frontends;
     std::map<std::string, Pool> pools;
     std::map<std::string, Monitor> monitors;
+    // Pools whose members are read although they look the same.
+    std::set<std::string> refreshed;
   };
 
-  Result<Found> FindParts(const std::vector<Balancer*>& balancers, const Query& filter);
-  // Null if the balancer changed between our requests.
-  Result<std::shared_ptr<const Parts>> Assemble(const Balancer& balancer, const Found& found);
-  // False if the pool has changed since it was read.
-  Result<bool> FillMembers(Pool& pool);
-  // Forgets the members of up to `limit` of these pools that are due, the longest overdue first.
-  void ForgetDue(const std::map<std::string, Pool>& pools, size_t limit);
-  std::shared_ptr<const Parts> TakeCreated(const Balancer& balancer);
+  // Gives the balancer its parts from memory, if they can be trusted.
+  bool Recall(Balancer& balancer, bool listing);
+  Result<Found> FindParts(const std::vector<Balancer*>& balancers, const Query& filter, size_t max_refreshes);
+  // Leaves it without parts if it changed between our requests.
+  Status Assemble(Balancer& balancer, const Found& found);
+  // False if the pool has changed since it was read. `before` is null if its members must be read.
+  Result<bool> FillMembers(Pool& pool, const Pool* before);
+  Known KnownOf(const std::string& id);
+  // By the parts that were last seen, so that it does not come and go with each change.
+  void AddHealth(Resource& resource);
 
   Client& client_;
   const Clock& clock_;
+  GroupReader groups_;
 
-  std::mutex mutex_;
-  std::map<std::string, KnownMembers> members_;                  // By pool.
-  std::map<std::string, std::shared_ptr<const Parts>> created_;  // By balancer, until it is first seen at rest.
+  std::mutex mutex_;  // Guards the rest.
+  uint64_t ticks_ = 0;
+  int listings_from_memory_left_ = 0;
+  std::map<std::string, Known> known_;  // By balancer.
 };
 
 }  // namespace claimant::openstack

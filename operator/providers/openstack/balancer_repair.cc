@@ -11,18 +11,23 @@ std::string Describe(const Listener& listener) {
   return fmt::format("{}/{}", NameOf(listener.protocol), listener.port);
 }
 
+// An adopted part loses the stock controller's tags with its name.
+Json WithOwnTags(const NamedPart& part, Json fields) {
+  if (part.users_tags) fields.Set("tags", *part.users_tags);
+  return fields;
+}
+
 // The order steers round two faults of the ovn provider. Adding a listener beside a monitor of the same protocol wedges
 // the balancer for good, even if that monitor went with its pool; so monitors are deleted by themselves, beforehand,
 // and made last. And deleting a monitor can leave its pool PENDING_UPDATE, which an update of the pool clears.
 class Repair {
  public:
-  Repair(const Balancer& balancer, const DesiredLoadBalancer& wanted, Blueprint blueprint,
-         Result<std::string> member_subnet)
+  Repair(const Balancer& balancer, const Blueprint& blueprint, const Result<std::string>& member_subnet)
       : balancer_(balancer),
         parts_(*balancer.parts),
-        wanted_(wanted),
-        blueprint_(std::move(blueprint)),
-        member_subnet_(std::move(member_subnet)) {}
+        wanted_(blueprint.wanted()),
+        blueprint_(blueprint),
+        member_subnet_(member_subnet) {}
 
   Result<std::optional<Write>> NextWrite() const {
     if (!balancer_.enabled) {
@@ -101,39 +106,45 @@ class Repair {
 
   Result<std::optional<Write>> FixTraffic(const Listener& listener) const {
     const Frontend& frontend = *FrontendOf(listener);
-    if (!frontend.enabled || frontend.name != blueprint_.Name(listener)) {
+    const bool other_ranges = !blueprint_.ovn() && frontend.allowed != blueprint_.allowed();
+    if (!frontend.enabled || frontend.name != blueprint_.Name(listener) || frontend.users_tags || other_ranges) {
+      Json settings = blueprint_.FrontendSettings(listener);
+      if (!other_ranges) settings.Erase("allowed_cidrs");
       return kListeners.Put("update listener " + Describe(listener), frontend.id,
-                            Json::Object({{"name", blueprint_.Name(listener)}, {"admin_state_up", true}}));
+                            WithOwnTags(frontend, std::move(settings)));
     }
     const Pool* pool = PoolOf(listener);
     if (pool == nullptr) {
       return kPools.Post("add a pool to listener " + Describe(listener),
                          blueprint_.NewPool(listener).Set("listener_id", frontend.id));
     }
-    if (!pool->enabled || pool->algorithm != blueprint_.algorithm()) {
+    const bool other_persistence = !blueprint_.ovn() && pool->persistence != blueprint_.persistence();
+    if (!pool->enabled || pool->algorithm != blueprint_.algorithm() || pool->users_tags || other_persistence) {
       return kPools.Put("update the pool of listener " + Describe(listener), pool->id,
-                        Json::Object({{"lb_algorithm", blueprint_.algorithm()}, {"admin_state_up", true}}));
+                        WithOwnTags(*pool, blueprint_.PoolSettings(listener)));
     }
     return FixMembers(listener, *pool);
   }
 
   Result<std::optional<Write>> FixMembers(const Listener& listener, const Pool& pool) const {
-    std::map<IpAddress, const Member*> kept;
-    bool right = pool.members.size() == wanted_.members.size();
-    for (const Member& member : pool.members) {
-      const bool stays =
-          member.port == listener.target_port && std::ranges::binary_search(wanted_.members, member.address);
-      if (stays) kept[member.address] = &member;
-      right &= stays && member.enabled && member.plain && member.monitor_port == Blueprint::MonitorPort(listener) &&
-               !Expired(member);
-    }
-    if (right) return std::nullopt;
+    const auto stays = [&](const Member& member) {
+      return member.port == listener.target_port && std::ranges::binary_search(wanted_.members, member.address);
+    };
+    const auto right = [&](const Member& member) {
+      return stays(member) && member.enabled && member.plain &&
+             member.monitor_port == Blueprint::MonitorPort(listener) && !Expired(member);
+    };
+    if (pool.members.size() == wanted_.members.size() && std::ranges::all_of(pool.members, right)) return std::nullopt;
 
+    std::map<IpAddress, const Member*> kept;
+    for (const Member& member : pool.members) {
+      if (stays(member)) kept[member.address] = &member;
+    }
     Json members = Json::Array();
     for (const IpAddress& address : wanted_.members) {
       // A member cannot move to another subnet.
       std::string subnet_id = kept.contains(address) ? kept[address]->subnet_id : "";
-      if (subnet_id.empty()) subnet_id = TRY(SubnetForNewMembers());
+      if (subnet_id.empty()) subnet_id = TRY(member_subnet_);
       members.Append(Blueprint::NewMember(listener, address, subnet_id));
     }
     return Inside(pool, {.summary = "set the members of listener " + Describe(listener),
@@ -142,15 +153,6 @@ class Repair {
                          .method = "PUT",
                          .path = MembersOf(pool.id).path,
                          .body = Json::Object({{"members", members}})});
-  }
-
-  // If the name no longer leads to one subnet, the present members show which was meant.
-  Result<std::string> SubnetForNewMembers() const {
-    if (member_subnet_) return member_subnet_;
-    for (const Pool& pool : parts_.pools) {
-      if (!pool.members.empty() && !pool.members[0].subnet_id.empty()) return pool.members[0].subnet_id;
-    }
-    return member_subnet_;
   }
 
   std::optional<Write> FixMonitor(const Listener& listener, const Pool& pool) const {
@@ -163,23 +165,24 @@ class Repair {
       return DeleteMonitor(pool);
     }
     Json settings = Blueprint::MonitorSettings(*listener.health_check);
-    if (pool.monitor->settings == settings) return std::nullopt;
+    if (pool.monitor->settings == settings && !pool.monitor->users_tags) return std::nullopt;
+    if (pool.monitor->users_tags) settings.Set("name", blueprint_.Name(listener));
     return Inside(pool, kMonitors.Put("update the health monitor of listener " + Describe(listener), pool.monitor_id,
-                                      std::move(settings)));
+                                      WithOwnTags(*pool.monitor, std::move(settings))));
   }
 
   const Balancer& balancer_;
   const Parts& parts_;
   const DesiredLoadBalancer& wanted_;
-  const Blueprint blueprint_;
-  const Result<std::string> member_subnet_;
+  const Blueprint& blueprint_;
+  const Result<std::string>& member_subnet_;
 };
 
 }  // namespace
 
-Result<std::optional<Write>> NextRepair(const Balancer& balancer, const DesiredLoadBalancer& wanted,
-                                        const Blueprint& blueprint, const Result<std::string>& member_subnet) {
-  return Repair(balancer, wanted, blueprint, member_subnet).NextWrite();
+Result<std::optional<Write>> NextRepair(const Balancer& balancer, const Blueprint& blueprint,
+                                        const Result<std::string>& member_subnet) {
+  return Repair(balancer, blueprint, member_subnet).NextWrite();
 }
 
 }  // namespace claimant::openstack

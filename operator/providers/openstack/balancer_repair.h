@@ -13,8 +13,8 @@ namespace claimant::openstack {
 inline constexpr Duration kFailedPartPause = 10min;
 
 // The write that mends it, or nothing if there is none. `balancer` has its parts. An error in `member_subnet` counts
-// only if a member must be added and no other shows where.
-Result<std::optional<cloud::Write>> NextRepair(const Balancer& balancer, const DesiredLoadBalancer& wanted,
-                                               const Blueprint& blueprint, const Result<std::string>& member_subnet);
+// only if a member must be added.
+Result<std::optional<cloud::Write>> NextRepair(const Balancer& balancer, const Blueprint& blueprint,
+                                               const Result<std::string>& member_subnet);
 
 }  // namespace claimant::openstack

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "operator/providers/openstack/config.h"
+#include "operator/providers/openstack/machines.h"
+#include "operator/providers/openstack/security_group.h"
 
 namespace claimant::openstack {
 
@@ -12,11 +13,14 @@ inline constexpr std::string_view kOvn = "ovn";
 
 class Blueprint {
  public:
-  Blueprint(const Mark& mark, std::string_view provider, const Defaults& defaults);
+  // `family` is that of the balancer's address. `wanted` must outlive this.
+  Blueprint(const Mark& mark, std::string_view provider, IpFamily family, const DesiredLoadBalancer& wanted,
+            const Defaults& defaults);
 
-  // Refuses what Octavia would refuse only halfway through a change. `family` is that of the balancer's address.
-  Status Check(const DesiredLoadBalancer& wanted, IpFamily family) const;
+  // Refuses what Octavia would refuse only halfway through a change, or would ignore.
+  Status Check() const;
 
+  const DesiredLoadBalancer& wanted() const { return wanted_; }
   bool ovn() const { return ovn_; }
   const std::string& algorithm() const { return algorithm_; }
   // Of the listener, its pool and its monitor: "prod-tcp-443-https".
@@ -29,6 +33,16 @@ class Blueprint {
   // Comparable with Monitor::settings. An update sends them all: ovn stores nonsense for one that is left out.
   static Json MonitorSettings(const HealthCheck& check);
 
+  // Comparable with Frontend::allowed and Pool::persistence; ovn has neither.
+  const std::vector<Cidr>& allowed() const { return ranges_; }
+  std::string_view persistence() const { return wanted_.client_affinity ? "SOURCE_IP" : ""; }
+  // The fields that a create and an update have in common.
+  Json FrontendSettings(const Listener& listener) const;
+  Json PoolSettings(const Listener& listener) const;
+
+  // What its security group should be; nothing if it should have none. An error in `member_subnet` counts only then.
+  Result<std::optional<Opening>> Firewall(const Result<Subnet>& member_subnet, const Machines& machines) const;
+
   // The fields of a create, without the parent's ID.
   Json NewFrontend(const Listener& listener) const;
   Json NewPool(const Listener& listener) const;
@@ -36,9 +50,16 @@ class Blueprint {
   static Json NewMember(const Listener& listener, const IpAddress& address, const std::string& subnet_id);
 
  private:
+  Status CheckSourceRanges() const;
+  std::set<Rule> Rules(const Cidr& member_subnet) const;
+
+  const DesiredLoadBalancer& wanted_;
   std::string prefix_;
   bool ovn_;
+  IpFamily family_;
+  bool manages_group_;
   std::string algorithm_;
+  std::vector<Cidr> ranges_;  // The source ranges of the balancer's family.
 };
 
 }  // namespace claimant::openstack

@@ -5,7 +5,6 @@
 namespace claimant::openstack {
 namespace {
 
-constexpr size_t kPageSize = 1000;
 constexpr int kMaxPages = 2000;
 constexpr Duration kProbeTimeout = 10s;
 // Keystone may lock an account that keeps failing, so a refusal is shared by all who ask within this time.
@@ -47,6 +46,12 @@ Result<http::Url> UrlOf(const Token& token, std::string_view service, const Path
 }
 
 }  // namespace
+
+Query Only(std::initializer_list<const char*> fields) {
+  Query query;
+  for (const char* field : fields) query.emplace_back("fields", field);
+  return query;
+}
 
 Path Collection::PathOf(const std::string& id) const {
   Path longer = path;
@@ -161,13 +166,11 @@ Result<std::string> Client::ReadPage(const Collection& collection, Query query, 
   // can reach. So the link only tells us that there is more.
   query.emplace_back("limit", std::to_string(kPageSize));
   if (!marker.empty()) query.emplace_back("marker", marker);
-  const http::Response response = TRY(Exchange({.service = collection.service}, collection.path, query));
-  if (!response.ok()) return Harmless(RefusalOf(collection.service, response));
 
   std::string last;
   size_t count = 0;
   bool more = false;
-  TRY(ReadBody(collection.service, response, [&](const Fields& body) {
+  TRY(Get(collection.service, collection.path, query, [&](const Fields& body) {
     const std::vector<Fields> items = body[collection.item + "s"].Items();
     for (const Fields& item : items) read(item);
     for (const Fields& link : body[collection.item + "s_links"].ItemsOrNone()) more |= link["rel"].String() == "next";
@@ -205,6 +208,12 @@ Result<bool> Client::Find(const Collection& collection, const std::string& id, c
     read(item);
   }));
   return true;
+}
+
+Status Client::Get(const char* service, const Path& path, const Query& query, const ItemReader& read) {
+  const http::Response response = TRY(Exchange({.service = service}, path, query));
+  if (!response.ok()) return Harmless(RefusalOf(service, response));
+  return ReadBody(service, response, read);
 }
 
 Result<int> Client::Probe(const Collection& collection) {

@@ -19,6 +19,11 @@ namespace claimant::openstack {
 using Path = std::vector<std::string>;
 using Query = std::vector<std::pair<std::string, std::string>>;
 
+inline constexpr size_t kPageSize = 1000;
+
+// Asks for these fields of each item, and no others.
+Query Only(std::initializer_list<const char*> fields);
+
 // A collection of one of the services.
 struct Collection {
   const char* service;
@@ -54,6 +59,8 @@ class Client {
   Status List(const Collection& collection, const Query& query, const ItemReader& read);
   // False if the service says that there is no such item.
   Result<bool> Find(const Collection& collection, const std::string& id, const ItemReader& read);
+  // Any other document; `read` gets the whole body.
+  Status Get(const char* service, const Path& path, const Query& query, const ItemReader& read);
   // The status of a request for the first item, to learn whether the collection is there for us at all.
   Result<int> Probe(const Collection& collection);
 

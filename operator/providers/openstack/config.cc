@@ -160,6 +160,7 @@ Result<Defaults> DefaultsOf(const CredentialsFile& file, const StringMap& block)
   if (!in_block("floatingNetwork")) defaults.floating_subnet_id = file.Get("floating-subnet-id");
   if (in_block("network") && !in_block("subnet")) defaults.subnet = {};
   if (in_block("subnet") && !in_block("network")) defaults.network = {};
+  defaults.manage_security_groups = ParseSwitch(file.Get("manage-security-groups")).value_or(false);
 
   constexpr std::array kMethods{"", "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"};
   const auto* method = std::ranges::find_if(
@@ -171,6 +172,11 @@ Result<Defaults> DefaultsOf(const CredentialsFile& file, const StringMap& block)
   return defaults;
 }
 
+bool IsLoopback(const std::string& host) {
+  const Result<IpAddress> address = IpAddress::Parse(host);
+  return host == "localhost" || host == "::1" || (address && Cidr::Parse("127.0.0.0/8")->Contains(*address));
+}
+
 Result<Config> Read(const cloud::Credentials& credentials, const StringMap& block) {
   const std::string region = Lookup(block, "region");
   const CredentialsFile file = TRY(ReadCredentialsFile(credentials, Lookup(block, "cloud"), region));
@@ -179,6 +185,10 @@ Result<Config> Read(const cloud::Credentials& credentials, const StringMap& bloc
   config.tls = TRY(TlsOf(file, credentials));
   config.defaults = TRY(DefaultsOf(file, block));
 
+  // Private clouds do run like this, so it is not refused.
+  if (config.login.url.scheme != "https" && !IsLoopback(config.login.url.host)) {
+    config.warnings.push_back(file.Spell("auth_url") + " is not https, so the secret travels unencrypted.");
+  }
   const std::string& method = config.defaults.balancer_method;
   if (config.defaults.balancer_provider == "ovn" && !method.empty() && method != "SOURCE_IP_PORT") {
     config.warnings.push_back("lb-method=" + method + " has no effect: the ovn provider has only SOURCE_IP_PORT.");

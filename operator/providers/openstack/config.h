@@ -43,6 +43,7 @@ struct Defaults {
   std::string balancer_method;
   std::string balancer_flavor_id;
   std::string balancer_zone;
+  bool manage_security_groups = false;
 };
 
 struct Config {

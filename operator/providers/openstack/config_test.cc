@@ -34,7 +34,7 @@ std::string PasswordOf(const std::string& written) {
   return UserIn(Must(Read(Conf("password=" + written))))["password"].Text();
 }
 
-TEST(CloudConf, TheExampleIsReadWithItsQuotedSecretAndAWarning) {
+TEST(CloudConf, TheExampleIsReadWithItsQuotedSecret) {
   const Config config = Must(Read(Must(ReadFile("examples/network-only.cloud.conf"))));
 
   EXPECT_EQ(config.login.url.ToString(), "http://127.0.0.1:15000/v3/auth/tokens");
@@ -43,7 +43,8 @@ TEST(CloudConf, TheExampleIsReadWithItsQuotedSecretAndAWarning) {
   EXPECT_TRUE(config.defaults.subnet.empty());
   EXPECT_TRUE(config.defaults.router.empty());
   EXPECT_EQ(config.defaults.balancer_provider, "ovn");
-  EXPECT_THAT(config.warnings, ElementsAre(StartsWith("file: line 10: manage-security-groups has no effect.")));
+  EXPECT_TRUE(config.defaults.manage_security_groups);
+  EXPECT_THAT(config.warnings, ElementsAre());
 }
 
 TEST(CloudConf, ValuesAreQuotedAndEscapedAsInGcfg) {
@@ -151,7 +152,13 @@ TEST(CloudConf, OnlySettingsThatAreSwitchedOnAreWarnedAbout) {
   const Config config =
       Must(Read(Conf("[LoadBalancer]\ncreate-monitor\ninternal-lb=false\nmonitor-delay=5s\n"
                      "lb-provider=ovn\nlb-method=round_robin\n")));
-  EXPECT_THAT(config.warnings, ElementsAre(HasSubstr("create-monitor"), HasSubstr("SOURCE_IP_PORT")));
+  EXPECT_THAT(config.warnings,
+              ElementsAre(StartsWith("file: line 6: create-monitor has no effect."), HasSubstr("SOURCE_IP_PORT")));
+}
+
+TEST(CloudConf, AnotherEncodingIsRefusedAndAnUnencryptedLoginIsWarnedAbout) {
+  EXPECT_THAT(ErrorOf(Read(Conf("password=caf\xE9"))).message, HasSubstr("line 5: the value is not UTF-8"));
+  EXPECT_THAT(Must(Read(Conf("auth-url=http://cloud.test"))).warnings, ElementsAre(HasSubstr("unencrypted")));
 }
 
 TEST(CloudConf, UseCloudsFillsWhatTheFileLeavesOut) {

@@ -53,12 +53,12 @@ constexpr auto kConfKeys = std::to_array<ConfKey>({
     {"loadbalancer", "floating-subnet-id"},
     {"loadbalancer", "flavor-id"},
     {"loadbalancer", "availability-zone"},
+    {"loadbalancer", "manage-security-groups"},
     {"route", "router-id"},
 });
 
 // Settings of [LoadBalancer] that change what the stock controller makes, and what to do without them.
 constexpr auto kUnheeded = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"manage-security-groups", "Open the members' ports in their security groups yourself."},
     {"create-monitor", "Set healthCheck on each listener that needs one."},
     {"internal-lb", "Set scope: Internal on each LoadBalancerClaim."},
     {"floating-subnet", "Use floating-subnet-id."},
@@ -132,7 +132,8 @@ Result<CredentialsFile> ReadCloudConf(std::string_view text) {
       NoteUnused(entry, file.warnings);
       continue;
     }
-    const bool is_switch = entry.key == "use-clouds" || entry.key == "tls-insecure";
+    const bool is_switch =
+        entry.key == "use-clouds" || entry.key == "tls-insecure" || entry.key == "manage-security-groups";
     if (!entry.value && !is_switch) return Invalid(fmt::format("line {}: {} needs a value.", entry.line, entry.key));
     if (is_switch && entry.value && !entry.value->empty() && !ParseSwitch(*entry.value)) {
       return Invalid(fmt::format("line {}: {} must be true or false.", entry.line, entry.key));

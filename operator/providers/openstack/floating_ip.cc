@@ -1,7 +1,14 @@
 #include "operator/providers/openstack/floating_ip.h"
 
+#include "operator/providers/openstack/conventions.h"
+
 namespace claimant::openstack {
 namespace {
+
+// The Resource::detail of an unmarked address that has one.
+struct StockTag {
+  std::string text;
+};
 
 cloud::Write IfUnchanged(const Resource& ip, cloud::Write write) {
   write.precondition = ip.revision;
@@ -13,18 +20,25 @@ cloud::Write IfUnchanged(const Resource& ip, cloud::Write write) {
 std::optional<Resource> ParseFloatingIp(const Fields& item) {
   std::optional<Resource> ip = ReadResource(item);
   if (!ip) return ip;
-  ip->mark = Mark::FromText(item["description"].NullableString());
+  const std::string description = item["description"].NullableString();
+  ip->mark = Mark::FromText(description);
+  if (!ip->mark) {
+    ip->convention = ConventionInDescription(description);
+    for (const Fields& tag : item["tags"].Items()) {
+      if (!IsStockTag(tag.String())) continue;
+      ip->detail = StockTag{tag.String()};
+      if (!ip->convention) ip->convention = ConventionInName(tag.String());
+    }
+  }
   ip->revision = std::to_string(item["revision_number"].Int(0));
   ip->body = FloatingIp{item["floating_ip_address"].Parsed(IpAddress::Parse), item["port_id"].NullableString()};
   return ip;
 }
 
 Result<std::vector<Resource>> ListFloatingIps(Client& client) {
-  Query query{{"project_id", client.project()}};
-  for (const char* field :
-       {"id", "project_id", "created_at", "description", "revision_number", "floating_ip_address", "port_id"}) {
-    query.emplace_back("fields", field);
-  }
+  Query query = Only(
+      {"id", "project_id", "created_at", "description", "tags", "revision_number", "floating_ip_address", "port_id"});
+  query.emplace_back("project_id", client.project());
   std::vector<Resource> ips;
   TRY(client.List(kFloatingIps, query, [&](const Fields& item) {
     if (std::optional<Resource> ip = ParseFloatingIp(item)) ips.push_back(*std::move(ip));
@@ -70,6 +84,19 @@ std::optional<cloud::Write> ChangeFloatingIp(const Resource& ip, const DesiredFl
 cloud::Write RemarkFloatingIp(const Resource& ip, const Mark& mark) {
   return IfUnchanged(ip, kFloatingIps.Put("change the mark of " + ip.Describe(), ip.id.text(),
                                           Json::Object({{"description", mark.ToText()}})));
+}
+
+cloud::Write AcquireFloatingIp(const Acquisition& ip) {
+  if (const auto* tag = std::any_cast<StockTag>(&ip->detail)) {
+    // Neutron fails any write to tags that has a precondition.
+    cloud::Write write =
+        kFloatingIps.Delete(fmt::format("remove the tag {} from {}", Quote(tag->text), ip->Describe()), ip->id.text());
+    write.path.insert(write.path.end(), {"tags", tag->text});
+    return write;
+  }
+  cloud::Write write = RemarkFloatingIp(*ip, ip.permit().mark());
+  write.summary = (ip.adopting() ? "adopt " : "take over ") + ip->Describe();
+  return write;
 }
 
 cloud::Write DeleteFloatingIp(const Resource& ip) {

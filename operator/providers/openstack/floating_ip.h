@@ -20,6 +20,8 @@ Result<cloud::Write> CreateFloatingIp(const Permit& permit, const Desired& desir
 // Nothing if it is as desired.
 std::optional<cloud::Write> ChangeFloatingIp(const Resource& ip, const DesiredFloatingIp& desired);
 cloud::Write RemarkFloatingIp(const Resource& ip, const Mark& mark);
+// The next write until it has the permit's mark, which comes last.
+cloud::Write AcquireFloatingIp(const Acquisition& ip);
 cloud::Write DeleteFloatingIp(const Resource& ip);
 
 }  // namespace claimant::openstack

@@ -1,6 +1,7 @@
 #include "operator/providers/openstack/ini.h"
 
 #include "operator/base/text.h"
+#include "operator/base/utf8.h"
 
 namespace claimant::openstack {
 namespace {
@@ -95,6 +96,7 @@ class Parser {
       if (!IsBlank(last)) kept = value.size();
     }
     entry.cut_short = Peek() != '\n' && last != '"' && !IsBlank(last);
+    if (!IsUtf8(value)) return Fail("the value is not UTF-8. Save the file in that encoding.");
     entry.value = value.substr(0, kept);
     return {};
   }

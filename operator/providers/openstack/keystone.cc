@@ -78,6 +78,7 @@ Result<Token> ReadToken(const http::Response& response, const Login& login) {
   }
   if (const auto project = fields["project"]["id"].Parsed(ResourceId::Parse)) token.project = project->text();
   token.lifetime = LifetimeOf(fields);
+  for (const Json& role : fields.json()["roles"].Items()) token.balancer_role |= role["name"] == "load-balancer_member";
   const Endpoints network = EndpointsOf(fields["catalog"], "network", login);
   const Endpoints balancer = EndpointsOf(fields["catalog"], "load-balancer", login);
   if (!faults.empty()) return Unavailable("Keystone's reply cannot be read: " + faults.AsStatus().error().message);

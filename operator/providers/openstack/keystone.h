@@ -17,6 +17,8 @@ struct Token {
   // With the API version: collections lie directly below.
   http::Url network;
   std::optional<http::Url> balancer;  // Nothing on a cloud without Octavia.
+  // Whether it has the role that Octavia's default policy asks for.
+  bool balancer_role = false;
 };
 
 // Reads a successful reply, choosing endpoints by type, interface and region.

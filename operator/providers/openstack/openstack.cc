@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "operator/providers/openstack/balancer_reader.h"
+#include "operator/providers/openstack/arrivals.h"
 #include "operator/providers/openstack/balancer_steps.h"
 #include "operator/providers/openstack/floating_ip.h"
+#include "operator/providers/openstack/port_edit.h"
+#include "operator/providers/openstack/quotas.h"
 #include "operator/providers/openstack/route.h"
 #include "operator/providers/openstack/site.h"
 
@@ -14,21 +16,16 @@ namespace {
 using cloud::Outcome;
 
 const Collection kBalancerProviders{kOctavia, {"providers"}, "provider"};
+// Claims that arrive together each ask for a survey. For this long, networks and routers are not read again.
+constexpr Duration kBurstOfSurveys = 15s;
 
 Capabilities CapabilitiesOf(const Config& config) {
   Capabilities capabilities{.warnings = config.warnings};
   capabilities.lacks[Feature::kIpv6FloatingIps] = "is on OpenStack, whose floating IPs are IPv4 only. Use IPv4.";
   capabilities.lacks[Feature::kSeveralFloatingIps] =
       "is on OpenStack, where a load balancer takes one floating IP. Name only one.";
-  const auto not_offered = [&](Feature feature, std::string_view what) {
-    capabilities.lacks[feature] =
-        fmt::format("is on OpenStack, where Claimant does not offer {}. Remove the field.", what);
-  };
-  not_offered(Feature::kIpv6Balancers, "IPv6 load balancers");
-  not_offered(Feature::kDualStackBalancers, "dual-stack load balancers");
-  not_offered(Feature::kSourceRanges, "source ranges");
-  not_offered(Feature::kSecurityGroups, "managed security groups");
-  not_offered(Feature::kClientAffinity, "client affinity");
+  capabilities.lacks[Feature::kDualStackBalancers] =
+      "is on OpenStack, where a load balancer has one IP family. Use one balancer for each.";
   if (config.defaults.router.empty()) {
     capabilities.lacks[Feature::kRoutes] =
         "has no router. Set spec.openstack.router on the CloudAccount, or router-id in cloud.conf.";
@@ -54,27 +51,48 @@ Result<std::string> ChooseBalancerProvider(Client& client) {
       Printable(Join(names)) + ".");
 }
 
+// The resource in the reply to a write. Anything doubtful is left to be read again.
+std::optional<Resource> IfMarked(const Json& item, std::optional<Resource> (*parse)(const Fields&)) {
+  Faults faults;
+  std::optional<Resource> resource = parse(Fields(item, faults));
+  if (!faults.empty() || (resource && !resource->mark)) resource.reset();
+  return resource;
+}
+
 class Provider final : public cloud::Provider {
  public:
   Provider(const Config& config, std::shared_ptr<http::Transport> transport, const cloud::Context& context)
       : defaults_(config.defaults),
         capabilities_(CapabilitiesOf(config)),
         client_(config.login, std::move(transport), context),
-        balancers_(client_, *context.clock) {
+        clock_(*context.clock),
+        balancers_(client_, clock_),
+        arrivals_(client_, balancers_, clock_) {
     known_.balancer_provider = defaults_.balancer_provider;
   }
 
   Result<std::shared_ptr<const cloud::Site>> Survey() override {
     const std::shared_ptr<const Token> token = TRY(client_.Enter());
-    Topology topology = TRY(Topology::Read(client_));
+    Known known = Recall();
+    // That saves a probe. Should Octavia refuse all the same, the next survey finds out.
+    if (!known.topology) known.confirmed[Kind::kLoadBalancer] = token->balancer_role;
+    TRY(SurveyTopology(known));
+    std::vector<Port> ports = TRY(ReadPorts(client_, {{"project_id", token->project}}));
+    Result<Router> router = TRY(SurveyRouter(known, ports));
+    Machines machines(std::move(ports), HomeNetworks::Of(defaults_, *known.topology, router));
     Findings found{.scope = {token->project, {{"region", token->region}}},
                    .capabilities = capabilities_,
                    .defaults = defaults_,
-                   .topology = std::move(topology),
-                   .router = Invalid("the account has no router."),
+                   .topology = *known.topology,
+                   .machines = std::move(machines),
+                   .router = std::move(router),
                    .balancer_provider = Invalid("the account has no load balancers.")};
-    Known known = Recall();
-    if (!defaults_.router.empty()) TRY(SurveyRouter(known, found));
+    if (!known.router_id.empty()) found.scope.places["router"] = known.router_id;
+    if (!defaults_.router.empty() && Refused(Kind::kRoute, kAddressGroups, {403, 404}, known)) {
+      found.capabilities.lacks[Feature::kRoutes] =
+          "cannot use Neutron's address groups, which record who owns a route. Ask the cloud's operator for the "
+          "address-group extension.";
+    }
     SurveyOctavia(*token, known, found);
 
     for (const Kind kind : kKinds) known.lacking[kind] = !found.capabilities.Has(FeatureOf(kind));
@@ -106,44 +124,33 @@ class Provider final : public cloud::Provider {
     return ReadRoute(client_, router_id, id);
   }
 
-  Result<std::vector<cloud::Quota>> Quotas() override { return Invalid("Claimant does not read these quotas."); }
-
-  Outcome Apply(const cloud::Step& step) override {
-    const cloud::Write& write = step.write();
-    const bool balancer = step.kind() == Kind::kLoadBalancer;
-    const bool cascade = write.method == "DELETE" && write.path.front() == kBalancers.path.front();
-    const Result<Json> reply = client_.Send(write, cascade ? Query{{"cascade", "true"}} : Query());
-    if (balancer && step.target()) balancers_.NoteWrite(*step.target(), write.path);
-    if (!reply) return Outcome::Failed(reply.error());
-
-    Outcome outcome;
-    Faults faults;
-    const Fields body(*reply, faults);
-    if (step.kind() == Kind::kFloatingIp && write.method != "DELETE") {
-      outcome.resource = ParseFloatingIp(body[kFloatingIps.item]);
-    } else if (balancer && !step.target()) {
-      outcome.resource = ParseBalancer(body[kBalancers.item]);
-      balancers_.NoteCreated((*reply)[kBalancers.item]);
-    }
-    if (!faults.empty() || (outcome.resource && !outcome.resource->mark)) outcome.resource.reset();
-    if (step.target()) return outcome;
-
-    // The reply has the same key as the request.
-    const Result<ResourceId> id = ResourceId::Parse((*reply)[write.body.Members().front().first]["id"].Text());
-    if (!id) {
-      return Outcome::Failed({ErrorKind::kUnknownOutcome,
-                              fmt::format("{} accepted the create but gave no ID.", NameOfService(write.service))});
-    }
-    outcome.created = *id;
-    return outcome;
+  Result<std::vector<cloud::Quota>> Quotas() override {
+    return ReadQuotas(client_, !Recall().lacking[Kind::kLoadBalancer]);
   }
 
-  // No step is ever pending: Octavia's progress shows in the balancer itself.
-  Outcome Poll(const cloud::Step& /*step*/, const std::string& /*operation*/) override { return {}; }
+  Outcome Apply(const cloud::Step& step) override {
+    if (step.target()) return Change(step);
+    if (step.kind() != Kind::kLoadBalancer) return Create(step);
+    arrivals_.Expect();
+    Outcome outcome = Create(step);
+    arrivals_.Accepted(outcome.created);
+    if (!outcome.created) return outcome;
+    Outcome pending = Arrivals::Pending(*outcome.created);
+    pending.resource = std::move(outcome.resource);
+    return pending;
+  }
+
+  // Only a balancer's create is ever pending, until its first look. Further progress shows in the balancer itself.
+  Outcome Poll(const cloud::Step& /*step*/, const std::string& operation) override {
+    const Result<ResourceId> id = ResourceId::Parse(operation);
+    return id ? arrivals_.Poll(*id) : Outcome::Failed({ErrorKind::kUnknownOutcome, id.error().message});
+  }
 
  private:
   // What one survey leaves for listings and for the next survey.
   struct Known {
+    std::shared_ptr<const Topology> topology;
+    Instant topology_read{};
     std::string router_id;
     std::string balancer_provider;
     PerKind<bool> lacking;
@@ -156,6 +163,44 @@ class Provider final : public cloud::Provider {
     return known_;
   }
 
+  Outcome Create(const cloud::Step& step) {
+    const cloud::Write& write = step.write();
+    const Result<Json> reply = client_.Send(write);
+    if (!reply) return Outcome::Failed(reply.error());
+    // The reply has the same key as the request.
+    const Json& item = (*reply)[write.body.Members().front().first];
+    const Result<ResourceId> id = ResourceId::Parse(item["id"].Text());
+    if (!id) {
+      return Outcome::Failed({ErrorKind::kUnknownOutcome,
+                              fmt::format("{} accepted the create but gave no ID.", NameOfService(write.service))});
+    }
+    Outcome outcome{.created = *id};
+    if (step.kind() == Kind::kFloatingIp) outcome.resource = IfMarked(item, ParseFloatingIp);
+    if (step.kind() == Kind::kLoadBalancer) {
+      outcome.resource = IfMarked(item, ParseBalancer);
+      balancers_.NoteCreated(item);
+    }
+    return outcome;
+  }
+
+  Outcome Change(const cloud::Step& step) {
+    const cloud::Write& write = step.write();
+    const Result<Json> reply = Send(write);
+    if (step.kind() == Kind::kLoadBalancer) balancers_.NoteWrite(*step.target(), write, static_cast<bool>(reply));
+    if (!reply) return Outcome::Failed(reply.error());
+    if (step.kind() != Kind::kFloatingIp || write.method == "DELETE") return {};
+    return {.resource = IfMarked((*reply)[kFloatingIps.item], ParseFloatingIp)};
+  }
+
+  Result<Json> Send(const cloud::Write& write) {
+    if (const std::optional<PortEdit> edit = PortEdit::From(write)) {
+      TRY(edit->Apply(client_));
+      return Json();
+    }
+    const bool cascade = write.method == "DELETE" && write.path.front() == kBalancers.path.front();
+    return client_.Send(write, cascade ? Query{{"cascade", "true"}} : Query());
+  }
+
   // Whether `collection` is refused with one of `statuses`. An outage leaves the answer as it was.
   bool Refused(Kind kind, const Collection& collection, std::initializer_list<int> statuses, Known& known) {
     if (known.confirmed[kind]) return false;
@@ -165,21 +210,35 @@ class Provider final : public cloud::Provider {
     return !known.confirmed[kind] && known.lacking[kind];
   }
 
-  Status SurveyRouter(Known& known, Findings& found) {
-    found.router = TRY(ReadRouter(client_, defaults_.router, known.router_id));
-    // A router that has gone stays the scope, so that the records of its routes can still be released.
-    if (found.router) {
-      known.router_id = found.router->id;
-    } else if (LooksLikeId(defaults_.router.text)) {
-      known.router_id = ToLower(defaults_.router.text);
-    }
-    if (!known.router_id.empty()) found.scope.places["router"] = known.router_id;
-    if (Refused(Kind::kRoute, kAddressGroups, {403, 404}, known)) {
-      found.capabilities.lacks[Feature::kRoutes] =
-          "cannot use Neutron's address groups, which record who owns a route. Ask the cloud's operator for the "
-          "address-group extension.";
-    }
+  Status SurveyTopology(Known& known) {
+    const Instant now = clock_.Now();
+    const bool recent = known.topology && now - known.topology_read < kBurstOfSurveys &&
+                        (defaults_.router.empty() || known.topology->FindRouter(defaults_.router, known.router_id));
+    Topology topology = TRY(Topology::Read(client_, recent ? known.topology.get() : nullptr));
+    known.topology = std::make_shared<const Topology>(std::move(topology));
+    if (!recent) known.topology_read = now;
     return {};
+  }
+
+  // The outer error is the cloud's; the inner says why the account has no router.
+  Result<Result<Router>> SurveyRouter(Known& known, const std::vector<Port>& ports) {
+    if (defaults_.router.empty()) return Result<Router>(Invalid("the account has no router."));
+    Result<Router> router = known.topology->FindRouter(defaults_.router, known.router_id);
+    if (!router) {
+      // A router that has gone stays the scope, so that the records of its routes can still be released.
+      if (LooksLikeId(defaults_.router.text)) known.router_id = ToLower(defaults_.router.text);
+      return router;
+    }
+    known.router_id = router->id;
+    // Those of another project's router are not among ours.
+    std::vector<Port> others;
+    if (std::ranges::count(ports, router->id, &Port::device_id) == 0)
+      others = TRY(ReadPorts(client_, {{"device_id", router->id}}));
+    for (const Port& port : others.empty() ? ports : others) {
+      if (port.device_id == router->id)
+        router->legs.insert(router->legs.end(), port.fixed_ips.begin(), port.fixed_ips.end());
+    }
+    return router;
   }
 
   void SurveyOctavia(const Token& token, Known& known, Findings& found) {
@@ -208,7 +267,7 @@ class Provider final : public cloud::Provider {
   Result<std::vector<Resource>> ListOffered(Kind kind, const Owner& owner, const Known& known) {
     switch (kind) {
       case Kind::kFloatingIp: return ListFloatingIps(client_);
-      case Kind::kRoute: return ListRoutes(client_, known.router_id);
+      case Kind::kRoute: return ListRoutes(client_, known.router_id, owner);
       case Kind::kLoadBalancer: break;
     }
     return balancers_.List(owner);
@@ -217,7 +276,9 @@ class Provider final : public cloud::Provider {
   const Defaults defaults_;
   const Capabilities capabilities_;
   Client client_;
+  const Clock& clock_;
   BalancerReader balancers_;
+  Arrivals arrivals_;
 
   mutable std::mutex mutex_;
   Known known_;

@@ -27,6 +27,7 @@ constexpr auto kNeutronErrors = std::to_array<Known>({
     {"ExternalGatewayForFloatingIPNotFound", ErrorKind::kInvalid,
      "Connect that subnet to a router whose gateway is on the external network, or use an address of another "
      "floatingNetwork."},
+    {"AllowedAddressPairExhausted", ErrorKind::kQuota, "Remove an allowed address pair from the port."},
     {"PortNotFound", ErrorKind::kInvalid, "Name a port of this project."},
     {"FloatingIPPortAlreadyAssociated", ErrorKind::kConflict, "Detach the other floating IP from the port."},
 });

@@ -3,30 +3,55 @@
 #include <algorithm>
 
 #include "operator/cloud/route_record.h"
+#include "operator/providers/openstack/port_edit.h"
 
 namespace claimant::openstack {
 namespace {
 
 using cloud::RouteChange;
 
-// Leaves room in a name of 255 characters for a router, and a destination and two next hops in IPv6.
+constexpr size_t kMaxNameLength = 255;
 constexpr size_t kMaxLabelLength = 63;
-// Neutron's max_routes, unless the cloud has changed it.
-constexpr size_t kUsualMaxRoutes = 30;
+// So many IDs still make a URL that every proxy takes.
+constexpr size_t kMaxPortsByName = 40;
 
 // The Resource::detail of a record.
 struct Record {
+  // What the recorded port shows.
+  enum class Pair { kUnread, kPresent, kMissing, kNeedless, kPortGone };
+
   std::string router_id;
+  std::string port_id;  // Empty if no address pair is covered.
+  Pair pair = Pair::kUnread;
   // Words of the name that a later release may have added.
   std::string unknown_words;
   size_t routes_in_router = 0;
 };
 
+Record& RecordOf(Resource& resource) { return std::any_cast<Record&>(resource.detail); }
+
+Result<Record> CopyOfRecord(const Resource& resource) {
+  const auto* record = std::any_cast<Record>(&resource.detail);
+  if (record == nullptr || (!record->port_id.empty() && record->pair == Record::Pair::kUnread)) {
+    return Unavailable(resource.Describe() + " has not been read in full.");
+  }
+  return *record;
+}
+
 std::string RecordName(const std::string& label, const Record& record, const Cidr& destination,
                        const std::vector<IpAddress>& hops) {
-  std::string name = fmt::format("{} router={} to={}", label, record.router_id, destination.ToString());
-  for (const IpAddress& hop : hops) name += " via=" + hop.ToString();
-  return name + record.unknown_words;
+  std::string words = fmt::format(" router={} to={}", record.router_id, destination.ToString());
+  for (const IpAddress& hop : hops) words += " via=" + hop.ToString();
+  if (!record.port_id.empty()) words += " port=" + record.port_id;
+  words += record.unknown_words;
+  // Only the longest IPv6 addresses crowd the label.
+  return label.substr(0, kMaxNameLength - std::min(words.size(), kMaxNameLength - 1)) + words;
+}
+
+cloud::Write Rewrite(std::string summary, const Resource& route, const Record& record,
+                     const std::vector<IpAddress>& hops) {
+  const std::string name = RecordName(route.name, record, route.as<Route>().destination, hops);
+  return kAddressGroups.Put(std::move(summary), route.id.text(), Json::Object({{"name", name}}));
 }
 
 // Nothing for an address group that is not a record.
@@ -47,6 +72,8 @@ std::optional<Resource> ParseRecord(const Fields& item) {
     const Result<IpAddress> hop = IpAddress::Parse(value(words[i]));
     if (hop && words[i].starts_with("via=")) {
       route.recorded.push_back(*hop);
+    } else if (words[i].starts_with("port=") && ResourceId::Parse(value(words[i]))) {
+      record.port_id = value(words[i]);
     } else {
       record.unknown_words += " " + words[i];
     }
@@ -62,9 +89,48 @@ bool IsFor(const std::string& router_id, const std::optional<Resource>& record) 
   return record && std::any_cast<const Record&>(record->detail).router_id == router_id;
 }
 
+Result<std::vector<Resource>> ListRecords(Client& client, const std::string& router_id) {
+  std::vector<Resource> records;
+  TRY(client.List(kAddressGroups, {{"project_id", client.project()}}, [&](const Fields& item) {
+    std::optional<Resource> record = ParseRecord(item);
+    if (IsFor(router_id, record) && record->mark) records.push_back(*std::move(record));
+  }));
+  return records;
+}
+
+// The port's revision becomes the route's, so that a step which is planned on a pair waits for an unchanged port.
+void TakePort(const Fields& port, Resource& route) {
+  using Pair = Record::Pair;
+  const PortSecurity security = PortSecurity::Parse(port);
+  const Pair otherwise = security.enabled ? Pair::kMissing : Pair::kNeedless;
+  RecordOf(route).pair = security.HasPair(route.as<Route>().destination) ? Pair::kPresent : otherwise;
+  route.revision = std::to_string(port["revision_number"].Int(0));
+}
+
+Status ListPairs(Client& client, const Owner& owner, std::vector<Resource>& records) {
+  std::map<std::string, std::vector<Resource*>> by_port;
+  for (Resource& record : records) {
+    if (RecordOf(record).port_id.empty() || !owner.Prove(record)) continue;
+    RecordOf(record).pair = Record::Pair::kPortGone;
+    by_port[RecordOf(record).port_id].push_back(&record);
+  }
+  if (by_port.empty()) return {};
+  Query query = PortSecurity::Selection();
+  query.emplace_back("project_id", client.project());
+  if (by_port.size() <= kMaxPortsByName) {
+    for (const auto& [id, routes] : by_port) query.emplace_back("id", id);
+  }
+  return client.List(kPorts, query, [&](const Fields& port) {
+    const auto routes = by_port.find(IdOf(port["id"]));
+    if (routes == by_port.end()) return;
+    for (Resource* route : routes->second) TakePort(port, *route);
+  });
+}
+
 // The records come first in the result. A router that is gone has no routes, which lets their records go too.
 Result<std::vector<Resource>> JoinWithRouter(Client& client, const std::string& router_id,
-                                             std::vector<Resource> records) {
+                                             std::vector<Resource> records,
+                                             const std::optional<Cidr>& only = std::nullopt) {
   std::vector<cloud::RouteEntry> entries;
   TRY(client.Find(kRouters, router_id, [&](const Fields& router) {
     for (const Fields& route : router["routes"].Items()) {
@@ -72,7 +138,8 @@ Result<std::vector<Resource>> JoinWithRouter(Client& client, const std::string& 
                          route["nexthop"].Parsed(IpAddress::Parse).value_or(IpAddress())});
     }
   }));
-  for (Resource& record : records) std::any_cast<Record&>(record.detail).routes_in_router = entries.size();
+  for (Resource& record : records) RecordOf(record).routes_in_router = entries.size();
+  std::erase_if(entries, [&](const cloud::RouteEntry& entry) { return only && entry.destination != *only; });
   return cloud::JoinRoutes(std::move(records), entries);
 }
 
@@ -83,7 +150,7 @@ Status CheckRoute(const DesiredRoute& route, const Router& router, const Topolog
   }
   bool reachable = false;
   std::vector<std::string> subnets;
-  for (const Router::Leg& leg : router.legs) {
+  for (const FixedIp& leg : router.legs) {
     if (leg.address == route.next_hop) {
       return Invalid(fmt::format("spec.nextHop: {} is the router's own address. Name the machine that forwards.", hop));
     }
@@ -107,41 +174,72 @@ Status CheckRoute(const DesiredRoute& route, const Router& router, const Topolog
                              Quote(router.name), subnets.empty() ? "" : ", or choose an address in " + Join(subnets)));
 }
 
-Result<cloud::Write> WriteOf(const Resource& resource, const RouteChange& change) {
-  const auto* record = std::any_cast<Record>(&resource.detail);
-  if (record == nullptr) return Unavailable(resource.Describe() + " has not been read in full.");
+cloud::Write WriteOf(const Resource& resource, const Record& record, const RouteChange& change) {
   const Cidr& destination = resource.as<Route>().destination;
   std::string summary = change.Describe(destination);
-
   if (change.verb == RouteChange::Verb::kDeleteRecord) return kAddressGroups.Delete(summary, resource.id.text());
-  if (change.verb == RouteChange::Verb::kRecord) {
-    const std::string name = RecordName(resource.name, *record, destination, change.hops);
-    return kAddressGroups.Put(summary, resource.id.text(), Json::Object({{"name", name}}));
-  }
+  if (change.verb == RouteChange::Verb::kRecord) return Rewrite(summary, resource, record, change.hops);
+
   const Json entry = Json::Object({{"destination", destination.ToString()}, {"nexthop", change.hops[0].ToString()}});
-  cloud::Write write = kRouters.Put(summary, record->router_id, Json::Object({{"routes", Json::Array({entry})}}));
+  cloud::Write write = kRouters.Put(summary, record.router_id, Json::Object({{"routes", Json::Array({entry})}}));
   write.reread = change.verb == RouteChange::Verb::kRemove;
   write.path.emplace_back(write.reread ? "remove_extraroutes" : "add_extraroutes");
   // Neutron takes parallel writes, but OVN behind it loses some.
-  write.lock = "router/" + record->router_id;
+  write.lock = "router/" + record.router_id;
+  return write;
+}
+
+cloud::Write EditPair(PortEdit::Verb verb, const Resource& route, const Record& record) {
+  return PortEdit{verb, PortEdit::List::kPairs, record.port_id, route.as<Route>().destination.ToString()}.ToWrite();
+}
+
+// The port that the record should name, or empty. A pair that was there first serves as it is, and stays its maker's
+// unless the route was adopted.
+std::string PortToRecord(const Resource& route, const std::string& machine, const Machines& machines) {
+  const Port* port = machines.WithId(machine);
+  if (port == nullptr || !port->security.enabled) return "";
+  const bool foreign =
+      port->security.HasPair(route.as<Route>().destination) && OriginOf(*route.mark) != Origin::kAdopted;
+  return foreign ? "" : machine;
+}
+
+// A record names one port: the pair leaves the old one before the record moves on, and reaches the new one after.
+Result<std::optional<cloud::Write>> ChangePair(const Resource& route, Record record, const std::string& machine,
+                                               const Machines& machines) {
+  using Pair = Record::Pair;
+  if (!machine.empty() && record.port_id == machine) {
+    if (record.pair == Pair::kPortGone) {
+      return NotFound(fmt::format("spec.nextHop.nodeName: the node's port {} has gone.", Printable(machine)));
+    }
+    if (record.pair != Pair::kMissing) return std::nullopt;
+    return EditPair(PortEdit::Verb::kAdd, route, record);
+  }
+  if (record.pair == Pair::kPresent) return EditPair(PortEdit::Verb::kRemove, route, record);
+
+  const std::string old_port = std::exchange(record.port_id, PortToRecord(route, machine, machines));
+  if (record.port_id == old_port) return std::nullopt;
+  const bool records = !record.port_id.empty();
+  cloud::Write write =
+      Rewrite(fmt::format("{} address pair {} on port {}", records ? "record" : "delete the record of",
+                          route.as<Route>().destination.ToString(), Printable(records ? machine : old_port)),
+              route, record, route.as<Route>().recorded);
+  write.reread = !old_port.empty();
   return write;
 }
 
 }  // namespace
 
-Result<std::vector<Resource>> ListRoutes(Client& client, const std::string& router_id) {
-  std::vector<Resource> records;
-  TRY(client.List(kAddressGroups, {{"project_id", client.project()}}, [&](const Fields& item) {
-    std::optional<Resource> record = ParseRecord(item);
-    if (IsFor(router_id, record) && record->mark) records.push_back(*std::move(record));
-  }));
+Result<std::vector<Resource>> ListRoutes(Client& client, const std::string& router_id, const Owner& owner) {
+  std::vector<Resource> records = TRY(ListRecords(client, router_id));
+  TRY(ListPairs(client, owner, records));
   return JoinWithRouter(client, router_id, std::move(records));
 }
 
 Result<std::optional<Resource>> ReadRoute(Client& client, const std::string& router_id, const ResourceId& id) {
   std::vector<Resource> routes;
   if (id.text().find('/') != std::string::npos) {  // A route without a record is known by its destination.
-    routes = TRY(ListRoutes(client, router_id));
+    std::vector<Resource> records = TRY(ListRecords(client, router_id));
+    routes = TRY(JoinWithRouter(client, router_id, std::move(records)));
   } else {
     std::optional<Resource> record;
     const bool found =
@@ -153,17 +251,21 @@ Result<std::optional<Resource>> ReadRoute(Client& client, const std::string& rou
                       "name, or delete the group and its route.",
                       Printable(id.text()), Printable(router_id)));
     }
-    routes = TRY(JoinWithRouter(client, router_id, {*record}));
+    if (const std::string port_id = RecordOf(*record).port_id; !port_id.empty()) {
+      RecordOf(*record).pair = Record::Pair::kPortGone;
+      TRY(client.Find(kPorts, port_id, [&](const Fields& port) { TakePort(port, *record); }));
+    }
+    routes = TRY(JoinWithRouter(client, router_id, {*record}, record->as<Route>().destination));
   }
   const auto route = std::ranges::find(routes, id, &Resource::id);
   if (route == routes.end()) return std::nullopt;
   return *route;
 }
 
-Result<cloud::Write> CreateRoute(const Permit& permit, const DesiredRoute& desired, const Result<Router>& router,
-                                 const Topology& topology) {
+Result<cloud::Write> CreateRoute(const Permit& permit, const DesiredRoute& desired, const Findings& found) {
+  const Result<Router>& router = found.router;
   if (!router) return router.error();
-  TRY(CheckRoute(desired, *router, topology));
+  TRY(CheckRoute(desired, *router, found.topology));
   const std::string destination = desired.destination.ToString();
   return kAddressGroups.Post(
       fmt::format("reserve route {} on router {}", destination, Quote(router->name)),
@@ -173,18 +275,29 @@ Result<cloud::Write> CreateRoute(const Permit& permit, const DesiredRoute& desir
 }
 
 Result<std::optional<cloud::Write>> ChangeRoute(const Resource& route, const DesiredRoute& desired,
-                                                const Result<Router>& router, const Topology& topology) {
+                                                const Findings& found) {
+  Record record = TRY(CopyOfRecord(route));
   // A full router has no room for both hops at once.
-  const auto* record = std::any_cast<Record>(&route.detail);
-  const bool full = record != nullptr && record->routes_in_router == kUsualMaxRoutes;
+  const bool full = record.routes_in_router == kUsualMaxRoutes;
   const std::optional<RouteChange> change = cloud::NextRouteChange(
       route.as<Route>(), desired.next_hop, full ? cloud::HopChange::kRemoveThenAdd : cloud::HopChange::kAddThenRemove);
-  if (!change) return std::nullopt;
+  if (!change) return ChangePair(route, std::move(record), desired.machine, found.machines);
   if (std::ranges::count(route.as<Route>().installed, desired.next_hop) == 0) {
-    if (!router) return router.error();
-    TRY(CheckRoute(desired, *router, topology));
+    if (!found.router) return found.router.error();
+    TRY(CheckRoute(desired, *found.router, found.topology));
   }
-  return TRY(WriteOf(route, *change));
+  // A write to the record takes the port along.
+  if (record.port_id.empty()) record.port_id = PortToRecord(route, desired.machine, found.machines);
+  return WriteOf(route, record, *change);
+}
+
+Result<cloud::Write> AcquireRoute(const Acquisition& route) {
+  const auto* record = std::any_cast<Record>(&route->detail);
+  if (record == nullptr) return Invalid(route->Describe() + " cannot carry a mark; it needs a record.");
+  const std::string name = RecordName(route.permit().Name(kMaxLabelLength), *record, route->as<Route>().destination,
+                                      route->as<Route>().recorded);
+  return kAddressGroups.Put("take over " + route->Describe(), route->id.text(),
+                            Json::Object({{"name", name}, {"description", route.permit().mark().ToText()}}));
 }
 
 cloud::Write RemarkRoute(const Resource& route, const Mark& mark) {
@@ -193,7 +306,11 @@ cloud::Write RemarkRoute(const Resource& route, const Mark& mark) {
 }
 
 Result<cloud::Write> DeleteRoute(const Resource& route) {
-  return WriteOf(route, cloud::NextRouteRemoval(route.as<Route>()));
+  const Record record = TRY(CopyOfRecord(route));
+  if (route.as<Route>().installed.empty() && record.pair == Record::Pair::kPresent) {
+    return EditPair(PortEdit::Verb::kRemove, route, record);
+  }
+  return WriteOf(route, record, cloud::NextRouteRemoval(route.as<Route>()));
 }
 
 }  // namespace claimant::openstack

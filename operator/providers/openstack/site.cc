@@ -34,11 +34,10 @@ class Site final : public cloud::Site {
     switch (resource->kind()) {
       case Kind::kFloatingIp:
         return StepOrSettled(resource, ChangeFloatingIp(*resource, desired.as<DesiredFloatingIp>()));
-      case Kind::kLoadBalancer: return ConvergeBalancer(resource, desired, found_.defaults, found_.topology);
+      case Kind::kLoadBalancer: return ConvergeBalancer(resource, desired, found_);
       case Kind::kRoute: break;
     }
-    std::optional<Write> write =
-        TRY(ChangeRoute(*resource, desired.as<DesiredRoute>(), found_.router, found_.topology));
+    std::optional<Write> write = TRY(ChangeRoute(*resource, desired.as<DesiredRoute>(), found_));
     return StepOrSettled(resource, std::move(write));
   }
 
@@ -66,22 +65,35 @@ class Site final : public cloud::Site {
     return StepOrSettled(ip, ChangeFloatingIp(*ip, {.attached_to = attached_to}));
   }
 
-  Result<Next> Acquire(const Acquisition& /*resource*/) const override { return Invalid(kNotOffered); }
-  Result<Machine> Locate(const NodeHints& /*node*/) const override { return Invalid(kNotOffered); }
-  Result<std::vector<Machine>> Select(const StringMap& /*tags*/) const override { return Invalid(kNotOffered); }
-  std::vector<StringMap> RouteParents() const override { return {}; }
+  Result<Next> Acquire(const Acquisition& resource) const override {
+    switch (resource->kind()) {
+      case Kind::kFloatingIp: return Step(resource, AcquireFloatingIp(resource));
+      case Kind::kLoadBalancer: return AcquireBalancer(resource);
+      case Kind::kRoute: break;
+    }
+    Write write = TRY(AcquireRoute(resource));
+    return Step(resource, std::move(write));
+  }
+
+  Result<Machine> Locate(const NodeHints& node) const override { return found_.machines.Locate(node); }
+  Result<std::vector<Machine>> Select(const StringMap& tags) const override { return found_.machines.Select(tags); }
+
+  std::vector<StringMap> RouteParents() const override {
+    std::vector<StringMap> blocks;
+    for (const Router& router : found_.topology.routers) {
+      if (router.project == found_.scope.project) blocks.push_back({{"router", router.id}});
+    }
+    return blocks;
+  }
 
  private:
-  static constexpr const char* kNotOffered = "Claimant does not find machines, adopt or take over on OpenStack.";
-
   Result<Write> Creation(const Permit& permit, const Desired& desired) const {
     switch (desired.kind()) {
       case Kind::kFloatingIp: return CreateFloatingIp(permit, desired, found_.defaults, found_.topology);
-      case Kind::kRoute: return CreateRoute(permit, desired.as<DesiredRoute>(), found_.router, found_.topology);
+      case Kind::kRoute: return CreateRoute(permit, desired.as<DesiredRoute>(), found_);
       case Kind::kLoadBalancer: break;
     }
-    if (!found_.balancer_provider) return found_.balancer_provider.error();
-    return CreateBalancer(permit, desired, *found_.balancer_provider, found_.defaults, found_.topology);
+    return CreateBalancer(permit, desired, found_);
   }
 
   const Findings found_;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "operator/providers/openstack/topology.h"
+#include "operator/providers/openstack/machines.h"
 
 namespace claimant::openstack {
 
@@ -13,6 +13,7 @@ struct Findings {
   Capabilities capabilities;
   Defaults defaults;
   Topology topology;
+  Machines machines;
   // An error in either fails only the claims that need it.
   Result<Router> router;
   Result<std::string> balancer_provider;

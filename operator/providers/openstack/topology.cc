@@ -7,13 +7,6 @@ namespace {
 
 const Collection kNetworks{kNeutron, {"networks"}, "network"};
 const Collection kSubnets{kNeutron, {"subnets"}, "subnet"};
-const Collection kPorts{kNeutron, {"ports"}, "port"};
-
-Query Only(std::initializer_list<const char*> fields) {
-  Query query;
-  for (const char* field : fields) query.emplace_back("fields", field);
-  return query;
-}
 
 template <typename T>
 std::string Describe(const T& item) {
@@ -56,27 +49,42 @@ Result<T> Resolve(const std::vector<T>& items, const Reference& reference, std::
                                DescribeAll(found)));
 }
 
-void ReadLegs(const Fields& fixed_ips, Router& router) {
-  for (const Fields& ip : fixed_ips.Items()) {
-    router.legs.push_back({IdOf(ip["subnet_id"]), ip["ip_address"].Parsed(IpAddress::Parse).value_or(IpAddress())});
-  }
-}
-
 }  // namespace
 
 std::string Subnet::Describe() const { return fmt::format("{} ({}, {})", Quote(name), Printable(id), cidr.ToString()); }
 
-Result<Topology> Topology::Read(Client& client) {
+std::vector<FixedIp> ParseFixedIps(const Fields& list) {
+  std::vector<FixedIp> ips;
+  for (const Fields& ip : list.Items()) {
+    ips.push_back({IdOf(ip["subnet_id"]), ip["ip_address"].Parsed(IpAddress::Parse).value_or(IpAddress())});
+  }
+  return ips;
+}
+
+Result<Topology> Topology::Read(Client& client, const Topology* recent) {
   Topology topology;
-  TRY(client.List(kNetworks, Only({"id", "name", "router:external"}), [&](const Fields& item) {
-    topology.networks.push_back({IdOf(item["id"]), item["name"].NullableString(), item["router:external"].Bool()});
-  }));
   TRY(client.List(kSubnets, Only({"id", "name", "network_id", "cidr"}), [&](const Fields& item) {
     topology.subnets.push_back({IdOf(item["id"]), item["name"].NullableString(), IdOf(item["network_id"]),
                                 item["cidr"].Parsed(Cidr::ParseLoosely).value_or(Cidr())});
   }));
+  if (recent != nullptr && recent->subnets == topology.subnets) return *recent;
+
+  TRY(client.List(kNetworks, Only({"id", "name", "router:external"}), [&](const Fields& item) {
+    topology.networks.push_back({IdOf(item["id"]), item["name"].NullableString(), item["router:external"].Bool()});
+  }));
+  const Status listed =
+      client.List(kRouters, Only({"id", "name", "project_id", "external_gateway_info"}), [&](const Fields& item) {
+        Router& router = topology.routers.emplace_back(
+            Router{IdOf(item["id"]), item["name"].NullableString(), item["project_id"].String()});
+        const Fields gateway = item["external_gateway_info"]["external_fixed_ips"];
+        if (gateway.present()) router.legs = ParseFixedIps(gateway);
+      });
+  // Neutron itself says so on a cloud that has only provider networks.
+  if (!listed && listed.error().kind != ErrorKind::kNotFound) return listed.error();
   return topology;
 }
+
+Result<Network> Topology::FindNetwork(const Reference& network) const { return Resolve(networks, network, "network"); }
 
 const Subnet* Topology::SubnetWithId(std::string_view id) const {
   const auto found = std::ranges::find(subnets, id, &Subnet::id);
@@ -96,7 +104,7 @@ Result<Subnet> Topology::FindSubnet(const Reference& network, const Reference& s
   std::vector<Subnet> candidates = subnets;
   std::string place = "the project";
   if (!network.empty()) {
-    const Network chosen = TRY(Resolve(networks, network, "network"));
+    const Network chosen = TRY(FindNetwork(network));
     std::erase_if(candidates, [&](const Subnet& each) { return each.network_id != chosen.id; });
     place = "network " + Describe(chosen);
   }
@@ -120,26 +128,26 @@ Result<Subnet> Topology::FindSubnet(const Reference& network, const Reference& s
       fmt::format("spec.openstack.subnet: {} has several subnets: {}. Name one.", place, DescribeAll(fitting)));
 }
 
-Result<Result<Router>> ReadRouter(Client& client, const Reference& reference, std::string_view known_id) {
-  std::vector<Router> routers;
-  TRY(client.List(kRouters, Only({"id", "name", "external_gateway_info"}), [&](const Fields& item) {
-    Router& router = routers.emplace_back(Router{IdOf(item["id"]), item["name"].NullableString()});
-    const Fields gateway = item["external_gateway_info"];
-    if (gateway["external_fixed_ips"].present()) ReadLegs(gateway["external_fixed_ips"], router);
-  }));
-  Result<Router> router = Resolve(routers, reference, "router");
-  if (!router && router.error().kind == ErrorKind::kAmbiguous) {
-    const auto known = std::ranges::find(routers, known_id, &Router::id);
-    if (known != routers.end() && known->name == reference.text) router = *known;
-  }
-  if (router) {
-    Query query = Only({"id", "device_id", "fixed_ips"});
-    query.emplace_back("device_id", router->id);
-    TRY(client.List(kPorts, query, [&](const Fields& port) {
-      if (port["device_id"].String() == router->id) ReadLegs(port["fixed_ips"], *router);
-    }));
-  }
-  return router;
+Result<Subnet> Topology::SiblingOf(const Subnet& subnet, IpFamily family) const {
+  if (subnet.cidr.family() == family) return subnet;
+  const std::vector<Subnet> fitting = Where(subnets, [&](const Subnet& each) {
+    return each.network_id == subnet.network_id && each.cidr.family() == family;
+  });
+  if (fitting.size() == 1) return fitting.front();
+  const std::string place = "the network of subnet " + subnet.Describe();
+  const char* name = family == IpFamily::kIPv4 ? "IPv4" : "IPv6";
+  if (fitting.empty())
+    return NotFound(fmt::format("spec.families: {} has no {} subnet. Add one, or name another network.", place, name));
+  return Ambiguous(fmt::format("spec.openstack.subnet: {} has several {} subnets: {}. Name one.", place, name,
+                               DescribeAll(fitting)));
+}
+
+Result<Router> Topology::FindRouter(const Reference& router, std::string_view known_id) const {
+  Result<Router> found = Resolve(routers, router, "router");
+  if (found || found.error().kind != ErrorKind::kAmbiguous) return found;
+  const auto known = std::ranges::find(routers, known_id, &Router::id);
+  if (known != routers.end() && known->name == router.text) return *known;
+  return found;
 }
 
 Reference ClaimReference(const StringMap& placement, std::string_view field) {

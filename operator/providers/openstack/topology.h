@@ -25,39 +25,46 @@ struct Subnet {
 
   // `"nodes" (ID, 192.0.2.0/24)`
   std::string Describe() const;
+  bool operator==(const Subnet&) const = default;
 };
 
-struct Router {
-  // One of its own addresses. The subnet may be invisible to the project, as external ones usually are.
-  struct Leg {
-    std::string subnet_id;
-    IpAddress address;
-  };
+// The subnet may be invisible to the project, as external ones usually are.
+struct FixedIp {
+  std::string subnet_id;
+  IpAddress address;
+};
+std::vector<FixedIp> ParseFixedIps(const Fields& list);
 
+struct Router {
   std::string id;
   std::string name;
-  std::vector<Leg> legs;
+  std::string project;
+  // Its own addresses. A listing gives only those of its gateway.
+  std::vector<FixedIp> legs;
 };
 
 // Those of every project that shares them with ours.
 struct Topology {
   std::vector<Network> networks;
   std::vector<Subnet> subnets;
+  std::vector<Router> routers;
 
-  static Result<Topology> Read(Client& client);
+  // Networks and routers are taken from `recent`, which may be null, unless the subnets have changed since.
+  static Result<Topology> Read(Client& client, const Topology* recent);
 
   // Null if it is not visible.
   const Subnet* SubnetWithId(std::string_view id) const;
 
+  Result<Network> FindNetwork(const Reference& network) const;
   // An empty reference means the only external network.
   Result<Network> FindFloatingNetwork(const Reference& network) const;
   // Either may be empty. With no subnet named, the only one that fits; among several, those of `family` fit better.
   Result<Subnet> FindSubnet(const Reference& network, const Reference& subnet, IpFamily family) const;
+  // The subnet itself if it is of `family`, or else the only one of its network that is.
+  Result<Subnet> SiblingOf(const Subnet& subnet, IpFamily family) const;
+  // A name that has come to fit several still means `known_id`.
+  Result<Router> FindRouter(const Reference& router, std::string_view known_id) const;
 };
-
-// The outer error is the cloud's; the inner says why `reference` does not lead to one router. A name that has come
-// to fit several still means `known_id`.
-Result<Result<Router>> ReadRouter(Client& client, const Reference& reference, std::string_view known_id);
 
 // The field of a claim's provider block.
 Reference ClaimReference(const StringMap& placement, std::string_view field);
