@@ -11,14 +11,15 @@ claimant_test_library(scenario
   HIDES claimant_certificates claimant_http_client)
 
 # Compiled once for all clouds. In an archive, the linker would drop tests that nothing refers to.
-add_library(claimant_stories OBJECT accounts_test.cc failures_test.cc lifecycle_test.cc)
+add_library(claimant_stories OBJECT accounts_test.cc failures_test.cc lifecycle_test.cc nodes_test.cc services_test.cc)
 target_link_libraries(claimant_stories PUBLIC claimant_scenario)
 target_compile_options(claimant_stories PRIVATE -O0)
 
 # claimant_scenarios(CLOUD SOURCES file... [USES target...])
 # Makes the test scenarios_CLOUD. One of the sources defines MakeCloudUnderTest.
 function(claimant_scenarios cloud)
-  claimant_test(scenarios_${cloud} LABEL e2e TIMEOUT 1500 ${ARGN} USES claimant_stories)
+  claimant_test(scenarios_${cloud} LABEL e2e TIMEOUT 1500 LAUNCHER ${CMAKE_CURRENT_SOURCE_DIR}/in_halves.sh
+    ${ARGN} USES claimant_stories)
   add_dependencies(scenarios_${cloud}_test claimant)
 endfunction()
 

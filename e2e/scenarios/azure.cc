@@ -12,18 +12,9 @@ namespace claimant::scenarios {
 namespace {
 
 constexpr const char* kWrongSecret = "a-secret-that-was-revoked";
+const std::string kSecurityRules = "networkSecurityGroups/nodes-nsg/securityRules";
 // Where the stock controller's rules begin, and so the likeliest to be in the way.
 constexpr size_t kPopularPriority = 500;
-
-constexpr std::string_view kInterface = R"(
-location: westeurope
-properties:
-  enableIPForwarding: true
-  virtualMachine: {{id: {0}}}
-  ipConfigurations:
-    - name: primary
-      properties: {{primary: true, privateIPAllocationMethod: Static, privateIPAddress: {1}, subnet: {{id: {2}/subnets/nodes}}}}
-)";
 
 constexpr std::string_view kSshRule = R"(
 properties: {{priority: {}, access: Allow, direction: Inbound, protocol: Tcp, sourceAddressPrefix: 198.51.100.0/24,
@@ -199,7 +190,7 @@ class SimulatedAzure final : public Azure {
 
   Firewall FirewallOf(const Machine& machine) override {
     Firewall firewall;
-    for (const Json& item : admin().List(SecurityRules())) {
+    for (const Json& item : admin().List(kSecurityRules)) {
       const Json& rule = item["properties"];
       if (rule["access"] != "Allow" || rule["direction"] != "Inbound" || !LeadsTo(rule, machine.address)) continue;
       for (const std::string& port : OneOrMany(rule, "destinationPortRange", "destinationPortRanges")) {
@@ -240,24 +231,17 @@ class SimulatedAzure final : public Azure {
 
   std::vector<Machine> AddMachines(std::vector<Machine> machines) override {
     for (Machine& machine : machines) {
-      const std::string id =
-          fmt::format("/subscriptions/{}/resourceGroups/shared-rg/providers/Microsoft.Compute/virtualMachines/{}",
-                      sandbox::azure::kSubscription, machine.name);
-      const Json interface = Yaml(fmt::format(kInterface, id, machine.address, NetworkId())).Set("tags", machine.tags);
-      const Json made = admin().Put(fmt::format("networkInterfaces/{}-nic-{}", machine.name, ++interfaces_), interface);
-      machine.provider_id = "azure://" + id;
-      machine.attachment_point = ToLower(made["properties"]["ipConfigurations"][0]["id"].Text());
+      machine.provider_id = admin().AddMachine({machine.name, {machine.address}, machine.tags});
+      machine.attachment_point = sandbox::azure::Administrator::InterfaceOf(machine.name);
     }
     return machines;
   }
 
-  void RemoveMachine(const Machine& machine) override {
-    admin().Delete(machine.attachment_point.substr(0, machine.attachment_point.rfind("/ipconfigurations/")));
-  }
+  void RemoveMachine(const Machine& machine) override { admin().RemoveMachine(machine.name); }
 
   void AddForeignFirewall(const Machine& machine) override {
-    const size_t priority = kPopularPriority + admin().List(SecurityRules()).size();
-    admin().Put(SecurityRules() + "/ssh-to-" + machine.name, Yaml(fmt::format(kSshRule, priority, machine.address)));
+    const size_t priority = kPopularPriority + admin().List(kSecurityRules).size();
+    admin().Put(kSecurityRules + "/ssh-to-" + machine.name, Yaml(fmt::format(kSshRule, priority, machine.address)));
   }
 
   void BreakSecondMember() override { admin().Set({{"downMembers", facts().members[1]}}); }
@@ -293,11 +277,6 @@ class SimulatedAzure final : public Azure {
   }
 
  private:
-  std::string SecurityRules() const {
-    const Json file = Must(Json::Parse(simulator_->account().secret.at("azure.json")));
-    return "networkSecurityGroups/" + file["securityGroupName"].Text() + "/securityRules";
-  }
-
   std::optional<http::Response> Serve(const http::Request& request) {
     const bool administrator = request.headers.Get("User-Agent").find("azsdk-python") != std::string::npos;
     const Result<http::Response> response = administrator ? front_->Bypass(request) : front_->Send(request);
@@ -315,7 +294,6 @@ class SimulatedAzure final : public Azure {
     return members;
   }
 
-  int interfaces_ = 0;
   int stock_clusters_ = 0;
   http::KeyPair authority_ = Must(http::MakeAuthority());
   http::TemporaryDirectory directory_;

@@ -1,0 +1,236 @@
+// Services of type LoadBalancer, and balancers whose members come and go.
+#include "e2e/scenarios/scenario.h"
+
+namespace claimant::scenarios {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::Pair;
+using testing::SizeIs;
+using testing::StartsWith;
+
+constexpr std::string_view kCondition = "claimant.dev/LoadBalancerReady";
+
+class Services : public Scenario {
+ protected:
+  // The spec of a Service of ours.
+  static std::string Ours(std::string_view more) {
+    return Yaml(more).Set("type", "LoadBalancer").Set("loadBalancerClass", "claimant.dev/load-balancer").Dump();
+  }
+
+  Json Ingress(const Object& service) { return cluster.Status(service)["loadBalancer"]["ingress"]; }
+
+  // Returns the address.
+  std::string AwaitIngress(const Object& service) {
+    EVENTUALLY(cluster.Condition(service, kCondition)["status"].Text(), "True");
+    return Ingress(service)[0]["ip"].Text();
+  }
+
+  // A Service has no generation, so its claim tells when a change has been seen.
+  void Change(const Object& service, std::string_view spec) {
+    const auto generation = [&] { return cluster.Get(BalancerOf(service))["metadata"]["generation"]; };
+    const Json before = generation();
+    cluster.Apply(service.With(Ours(spec)));
+    EVENTUALLY(generation(), Not(before));
+    cluster.Await(BalancerOf(service), "Ready");
+  }
+
+  std::vector<Machine> JoinNodes(int count) {
+    std::vector<Machine> machines = AddMachines(count);
+    for (const Machine& machine : machines) cluster.Join(machine);
+    return machines;
+  }
+
+  const Object web = Service("web");
+};
+
+TEST_F(Services, AServiceGetsItsAddressFollowsChangesAndLetsGoWhileOthersAreUntouched) {
+  const std::vector<Machine> nodes = JoinNodes(2);
+  const Object stock = Service("stock"), foreign = Service("foreign"), late = Service("late");
+  cluster.Apply(
+      stock.With("{type: LoadBalancer, ports: [{port: 80, nodePort: 32001}]}") +
+      foreign.With("{type: LoadBalancer, loadBalancerClass: example.com/lb, ports: [{port: 80, nodePort: 32002}]}"));
+  const Json others = Json::Array({cluster.Get(stock), cluster.Get(foreign)});
+  const Snapshot before = cloud.TakeSnapshot();
+  cluster.RegisterWebhook(StartWithAccount("limits: {loadBalancers: 1}"));
+
+  // The cloud refuses at first.
+  sandbox::FaultRule refusal = facts.creates[Kind::kLoadBalancer];
+  refusal.count = sandbox::kForever;
+  refusal.reply = {.status = 400};
+  cloud.front().Inject(refusal);
+  cluster.Apply(web.With(Ours("ports: [{port: 80, nodePort: 30080}]")));
+  EVENTUALLY(cluster.Events(web), Contains(AllOf(StartsWith("Warning "), HasSubstr("400"))));
+  EXPECT_EQ(Ingress(web), Json());
+
+  cloud.front().ClearFaults();
+  const std::string address = AwaitIngress(web);
+  const Json ingress = Json::Array({Json::Object({{"ip", address}, {"ipMode", "VIP"}})});
+  EXPECT_EQ(Ingress(web), ingress);
+  Balancer balancer = cloud.Balancers().at(0);
+  EXPECT_EQ(balancer.public_address, address);
+  EXPECT_THAT(balancer.listeners, ElementsAre(Pair(80, At(nodes, 30080))));
+  EXPECT_THAT(cluster.plane().Kubectl({"get", "service", "web"}), HasSubstr(address));
+
+  // Other ports, and then only the nodes that have a pod: both in place.
+  Change(web, "ports: [{port: 443, nodePort: 30443}]");
+  balancer.listeners = {{443, At(nodes, 30443)}};
+  EXPECT_THAT(cloud.Balancers(), ElementsAre(balancer));
+  Change(web, "{ports: [{port: 443, nodePort: 30443}], externalTrafficPolicy: Local, healthCheckNodePort: 31000}");
+  EXPECT_THAT(cloud.Balancers(), ElementsAre(balancer));
+  EXPECT_EQ(cloud.HealthCheckOf(balancer, 443), facts.has_http_health_checks ? "http 31000/healthz" : "tcp 30443");
+  EXPECT_EQ(Ingress(web), ingress);
+
+  // One more is over the limit, until the first changes its type.
+  cluster.Apply(late.With(Ours("ports: [{port: 22, nodePort: 30022}]")));
+  EVENTUALLY(cluster.Events(late),
+             Contains(AllOf(StartsWith("Warning LimitReached"), HasSubstr("limits.loadBalancers"))));
+  cluster.Patch(web, "spec: {type: ClusterIP}");
+  EVENTUALLY(cluster.Get(web)["metadata"]["finalizers"], Json());
+  EXPECT_EQ(cluster.Status(web), Yaml("loadBalancer: {}"));
+  EXPECT_EQ(cluster.Reason(BalancerOf(web)), "Gone");
+  const std::string late_address = AwaitIngress(late);
+  EXPECT_THAT(cloud.Balancers(),
+              ElementsAre(AllOf(Field(&Balancer::public_address, late_address),
+                                Field(&Balancer::listeners, ElementsAre(Pair(22, At(nodes, 30022)))))));
+
+  // A deleted Service stays until its balancer has gone.
+  cluster.Delete(late);
+  EVENTUALLY(cluster.Get(late), Json());
+  EXPECT_THAT(cloud.Balancers(), IsEmpty());
+  EVENTUALLY(cloud.Addresses(), IsEmpty());
+  EXPECT_THAT(Differences(before, cloud.TakeSnapshot()), IsEmpty());
+
+  EXPECT_EQ(Json::Array({cluster.Get(stock), cluster.Get(foreign)}), others);
+  for (const Object& other : {stock, foreign}) EXPECT_THAT(cluster.Events(other), IsEmpty());
+}
+
+TEST_F(Services, HeartbeatsCauseNoRequestAndForeignFirewallsAreIntactAfterWeHaveComeAndGone) {
+  const std::vector<Machine> nodes = JoinNodes(2);
+  cloud.AddForeignFirewall(nodes[0]);
+  const Firewall theirs = cloud.FirewallOf(nodes[0]);
+  const Snapshot before = cloud.TakeSnapshot();
+
+  // With no sweep in sight, every request has another cause.
+  Replica& replica = StartWithAccount("{syncInterval: 1h, nodeRoutes: {enabled: true}}");
+  const char* ports = "ports: [{port: 80, nodePort: 30080}]";
+  const std::string narrow = fmt::format("{{{}, loadBalancerSourceRanges: [203.0.113.0/25]}}", ports);
+  cluster.Apply(facts.has_security_groups ? web.With(Ours(narrow), R"(claimant.dev/manage-security-group: "true")")
+                                          : web.With(Ours(ports)));
+  AwaitIngress(web);
+  for (const Machine& node : nodes)
+    EVENTUALLY(cluster.Condition(Node(node), "NetworkUnavailable")["status"].Text(), "False");
+
+  Firewall open = theirs;
+  EXPECT_EQ(theirs.openings.contains(kForeignOpening), facts.has_security_groups);
+  EXPECT_EQ(theirs.address_pairs.contains(kForeignPair), facts.has_address_pairs);
+  if (facts.has_security_groups) open.openings.insert("tcp 30080 from 203.0.113.0/25");
+  if (facts.has_address_pairs) open.address_pairs.insert(nodes[0].PodCidr());
+  EXPECT_EQ(cloud.FirewallOf(nodes[0]), open);
+
+  // The last report needs an answer, which shows that those before it have been seen.
+  ForgetCloudRequests();
+  cluster.ForgetRequests();
+  for (const char* type : {"Ready", "MemoryPressure", "Ready", "DiskPressure", "Ready", "PIDPressure"}) {
+    for (const Machine& node : nodes) cluster.Report(node, type, type == std::string("Ready") ? "True" : "False");
+  }
+  cluster.Report(nodes[1], "NetworkUnavailable", "True");
+  EVENTUALLY(cluster.Condition(Node(nodes[1]), "NetworkUnavailable")["status"].Text(), "False");
+  EXPECT_THAT(cloud.front().Requests(), IsEmpty());
+  EXPECT_THAT(cluster.Writes(), Each(Field(&harness::AuditEvent::resource, testing::AnyOf("nodes", "events"))));
+
+  // Sweeps find nothing to do either.
+  SweepQuickly(cluster);
+  replica.AwaitSweeps(1);
+  cluster.ForgetRequests();
+  replica.AwaitSweeps(1);
+  EXPECT_THAT(CloudWrites(), IsEmpty());
+  EXPECT_THAT(cluster.Writes(), IsEmpty());
+
+  // Source ranges that the cloud cannot enforce are refused.
+  if (!facts.has_security_groups) {
+    cluster.Apply(web.With(Ours(narrow)));
+    EVENTUALLY(cluster.Events(web),
+               Contains(AllOf(StartsWith("Warning InvalidSpec"), HasSubstr("spec.loadBalancerSourceRanges"))));
+  }
+
+  cluster.Delete(web);
+  cluster.Patch(kAccount, "spec: {nodeRoutes: {enabled: false}}");
+  EVENTUALLY(cluster.Get(web), Json());
+  for (const Machine& node : nodes) cluster.Await(PodRouteOf(node), "Gone");
+  EVENTUALLY(cloud.Addresses(), IsEmpty());
+  EXPECT_THAT(Differences(before, cloud.TakeSnapshot()), IsEmpty());
+}
+
+class BalancerMembers : public Scenario {
+ protected:
+  void Choose(std::string_view members, std::string_view listener = "{port: 80, targetPort: 30080}") {
+    cluster.Apply(web.With(fmt::format("{{scope: Internal, listeners: [{}], members: {{{}}}}}", listener, members)));
+    cluster.Await(web, "Ready");
+  }
+
+  void AwaitMembers(const std::vector<Machine>& machines,
+                    std::source_location caller = std::source_location::current()) {
+    harness::Eventually([&] { return cloud.Balancers(); },
+                        ElementsAre(Field(&Balancer::listeners, ElementsAre(Pair(80, At(machines, 30080))))),
+                        harness::kPatience, caller);
+    cluster.Await(web, "Ready", caller);
+  }
+
+  std::string Health() {
+    const Json condition = cluster.Condition(web, "MembersHealthy");
+    return condition["status"].Text() + ": " + condition["message"].Text();
+  }
+
+  const Object web = BalancerClaim("web");
+};
+
+TEST_F(BalancerMembers, FollowMachinesThenNodesInOneChangeAndReportTheirHealth) {
+  Replica& replica = StartWithAccount();
+  const std::vector<Machine> nodes = AddMachines(4, {{"role", "worker"}});
+
+  // Machines of another cluster, of which there are none yet.
+  Choose("cloudSelector: {matchTags: {role: control-plane}}");
+  AwaitMembers({});
+  const std::vector<Machine> outside = AddMachines(2, {{"role", "control-plane"}});
+  AwaitMembers(outside);
+  cloud.RemoveMachine(outside[0]);
+  AwaitMembers({outside[1]});
+
+  cluster.Join(nodes[0]);
+  cluster.Join(outside[1]);
+  Choose("nodeSelector: {matchLabels: {role: worker}}");
+  AwaitMembers({nodes[0]});
+
+  // While the cloud is busy with one node, two more come and one is excluded.
+  ForgetCloudRequests();
+  sandbox::FaultRule slow = facts.adds_members;
+  slow.effect = Effect::kHoldReply;
+  cloud.front().Inject(slow);
+  cluster.Join(nodes[1]);
+  EVENTUALLY(cloud.front().held(), 1U);
+  cluster.Join(nodes[2]);
+  cluster.Join(nodes[3]);
+  cluster.Patch(Node(nodes[0]), "metadata: {labels: {node.kubernetes.io/exclude-from-external-load-balancers: ''}}");
+  replica.AwaitSweeps(1);
+  cloud.front().Release();
+  AwaitMembers({nodes[1], nodes[2], nodes[3]});
+  EXPECT_THAT(CloudWrites(), SizeIs(facts.batches_members ? 2 : 4));
+
+  Choose(fmt::format("addresses: [{}]", facts.members[0]), "{port: 80, targetPort: 30080, healthCheck: {}}");
+  EVENTUALLY(Health(), "True: 1 of 1 checks pass.");
+  cloud.BreakSecondMember();
+  cluster.Patch(web, fmt::format("spec: {{members: {{addresses: [{}, {}]}}}}", facts.members[0], facts.members[1]));
+  EVENTUALLY(Health(), "False: 1 of 2 checks pass.");
+  cluster.Await(web, "Ready");
+}
+
+}  // namespace
+}  // namespace claimant::scenarios
