@@ -196,6 +196,7 @@ std::string InServiceTerms(std::string message) {
       {"spec.accountName", R"(annotation "claimant.dev/account")"},
       {"spec.floatingIPClaimNames", R"(annotation "claimant.dev/floating-ip-claims")"},
       {"spec.existing.id", R"(annotation "claimant.dev/existing-id")"},
+      {"manageSecurityGroup: true", R"(the annotation claimant.dev/manage-security-group: "true")"},
       {"spec.manageSecurityGroup", R"(annotation "claimant.dev/manage-security-group")"},
   });
   for (const auto& [ours, theirs] : kTerms) {

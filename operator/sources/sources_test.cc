@@ -331,9 +331,11 @@ TEST_F(Planning, IngressSaysHowTrafficArrives) {
 
 TEST_F(Planning, TroubleIsToldAndTakesNothingAway) {
   const Source web = GivenWorkingService();
-  Becomes(balancer, Reason::kCloudError, {"203.0.113.7"}, "spec.listeners[0]: 503.");
+  Becomes(balancer, Reason::kCloudError, {"203.0.113.7"}, "spec.listeners[0]: set manageSecurityGroup: true.");
   EXPECT_THAT(Settle(web), ElementsAre("status"));
-  EXPECT_THAT(warnings, ElementsAre("CloudError: spec.ports[0]: 503."));
+  EXPECT_THAT(
+      warnings,
+      ElementsAre(R"(CloudError: spec.ports[0]: set the annotation claimant.dev/manage-security-group: "true".)"));
 
   Patch(web, "metadata: {annotations: {claimant.dev/scope: Internal}}");
   EXPECT_THAT(Settle(web), ElementsAre("status"));
