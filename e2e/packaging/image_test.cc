@@ -14,7 +14,7 @@ std::string VerdictAfter(const std::string& damage) {
   const std::string copy = directory.path() + "/image";
   OutputOf({{"cp", "-a", Image(), copy}});
   OutputOf({{"env", "-C", copy + "/root", "sh", "-ec", damage}});
-  const harness::Outcome outcome = Execute({{"helm/image/check.sh", copy}, {{"CLAIMANT_IMAGE_PATIENCE", "5"}}});
+  const harness::Outcome outcome = Execute({{"helm/image/check.sh", copy}});
   EXPECT_NE(outcome.status, 0);
   return outcome.errors;
 }

@@ -6,18 +6,19 @@ umask 022
 enter=$(dirname "$(realpath "$0")")/enter.sh
 cd "$1"
 
-readonly MAX_MIB=30 PATIENCE=${CLAIMANT_IMAGE_PATIENCE:-60} HOST=api.claimant.test
+readonly MAX_MIB=30 PATIENCE=60 HOST=api.claimant.test
 
 refuse() {
   echo "the image is refused: $*" >&2
   exit 1
 }
 
-# await FILE PATTERN prints the first match.
+# await FILE PATTERN prints the first match. It gives up once the operator has complained.
 await() {
   local deadline=$((SECONDS + PATIENCE))
   until grep -aom1 "$2" "$1"; do
     ((SECONDS < deadline)) && kill -0 "${started[-1]}" 2>/dev/null || return 1
+    if grep -qE '"level":"(warning|error)"' operator.log; then return 1; fi
     sleep 0.1
   done
 }
@@ -38,6 +39,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=
 # The server prints what it receives, for as long as its input stays open.
 mkfifo server.input
 : >server.log
+: >operator.log
 openssl s_server -accept 127.0.0.1:0 -cert root/server.crt -key server.key <>server.input &>server.log &
 started+=($!) && disown
 address=$(await server.log '127\.0\.0\.1:[0-9]*') || refuse "openssl s_server did not start: $(<server.log)"
