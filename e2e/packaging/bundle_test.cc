@@ -84,6 +84,7 @@ TEST_F(Bundle, RunsTheExampleWithWhatItsServiceVersionAsksFor) {
   const std::string manifests = Generate("--no-monitoring");
   const std::string csv_file = manifests + "/claimant.clusterserviceversion.yaml";
   const Json csv = ReadYaml(csv_file).at(0);
+  for (const char* pin : {"runAsUser", "runAsGroup", "fsGroup"}) EXPECT_THAT(csv.Dump(), testing::Not(HasSubstr(pin)));
   OutputOf({{"rm", csv_file}});
   plane_.Kubectl({"create", "-n", kNamespace, "-f", manifests});
   Install(csv);

@@ -86,6 +86,14 @@ TEST(Chart, OnlyAnOperatorThatIssuesCertificatesMayWriteThem) {
   }
 }
 
+TEST(Chart, TheWebhookSeesOnlyOurGroupAndMayFailOpen) {
+  const Json webhooks = Find(Render("webhook: {failurePolicy: Ignore}"), "ValidatingWebhookConfiguration")["webhooks"];
+  ASSERT_THAT(webhooks.Items(), testing::SizeIs(1));
+  ASSERT_THAT(webhooks[0]["rules"].Items(), testing::SizeIs(1));
+  EXPECT_EQ(webhooks[0]["rules"][0]["apiGroups"], Yaml("[claimant.dev]"));
+  EXPECT_EQ(webhooks[0]["failurePolicy"], "Ignore");
+}
+
 TEST(Chart, TheApiServerIsNeverReachedThroughTheProxy) {
   const Json pod =
       PodOf(Render("{proxy: {https: 'http://proxy:3128', noProxy: [.corp]}, apiServer: {host: api.corp}}"));

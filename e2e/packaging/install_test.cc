@@ -95,6 +95,8 @@ TEST_P(Release, UpgradeRollbackUninstallAndReinstallLeaveTheCloudAlone) {
   Helm({"uninstall", "claimant"});
   EVENTUALLY((node_.Sync(), node_.pods().size()), 0U);
   EXPECT_EQ(Claims(), claims);
+  // The leader lost its permissions before it could give the Lease up. This saves waiting for it to run out.
+  plane_.Call("DELETE", "/apis/coordination.k8s.io/v1/namespaces/" + kNamespace + "/leases/claimant");
 
   if (helm_ == "helm3") {
     EXPECT_THAT(TryHelm({"install", "claimant", kChart}, WithAccount(40)).errors, HasSubstr("has to adopt"));
@@ -174,6 +176,7 @@ TEST_F(Installation, OnAStaleSchemaItSaysSoAndWritesNothingUntilAnUpgradeMendsIt
 
   plane_.Apply("---\n{apiVersion: claimant.dev/v1alpha1, kind: FloatingIPClaim, metadata: {name: web}, spec: {}}");
   EVENTUALLY(leader.process->Log(), HasSubstr("floatingipclaims.claimant.dev is older than this operator"));
+  EVENTUALLY(plane_.Read("/api/v1/namespaces/default/events").Dump(), HasSubstr("Apply the CRDs of this release"));
   AwaitSweeps();
   EXPECT_THAT(CloudWrites(), IsEmpty());
 
@@ -182,7 +185,37 @@ TEST_F(Installation, OnAStaleSchemaItSaysSoAndWritesNothingUntilAnUpgradeMendsIt
   EXPECT_THAT(CloudWrites(), testing::ElementsAre(HasSubstr("floatingips")));
 }
 
-TEST_F(Installation, StartsBeforeThePodNetworkAndTrustsAPrivateAuthority) {
+class Bootstrap : public Installation {
+ protected:
+  // Through every write that the operator makes to a Service, a Node and their claims.
+  void ServeANodeAndAService() {
+    constexpr std::string_view kNode = "/api/v1/nodes/node-1";
+    constexpr std::string_view kService = "/api/v1/namespaces/default/services/web";
+    plane_.Call("POST", "/api/v1/nodes", Yaml(R"(
+      metadata: {name: node-1}
+      spec: {podCIDR: 10.244.1.0/24}
+      status:
+        addresses: [{type: InternalIP, address: 192.0.2.11}]
+        conditions: [{type: NetworkUnavailable, status: 'True'}, {type: Ready, status: 'True'}])"));
+    plane_.Call("POST", "/api/v1/namespaces/default/services", Yaml(R"(
+      metadata: {name: web}
+      spec: {type: LoadBalancer, loadBalancerClass: claimant.dev/load-balancer, ports: [{port: 80}]})"));
+    EVENTUALLY(plane_.Read(kNode)["status"]["conditions"].Dump(), HasSubstr("RouteCreated"));
+    EVENTUALLY(plane_.Read(kService)["status"]["loadBalancer"].Has("ingress"), true);
+    EXPECT_THAT(Claims(), testing::SizeIs(3));
+
+    plane_.Call("PATCH", kService, Yaml("spec: {ports: [{port: 8443}]}"));
+    EVENTUALLY(plane_.Get({"loadbalancerclaims"})["items"][0]["spec"]["listeners"][0]["port"].AsInt(), 8443);
+
+    // The Node stays, or the garbage collector would delete its claim before the operator could.
+    plane_.Call("DELETE", kService);
+    plane_.Call("PATCH", kAccountPath, Yaml("spec: {nodeRoutes: {enabled: false}}"));
+    EVENTUALLY(Claims(), IsEmpty());
+    EVENTUALLY(plane_.Read(kService).IsNull(), true);
+  }
+};
+
+TEST_F(Bootstrap, StartsBeforeThePodNetworkTrustsAPrivateAuthorityAndServesNodesAndServices) {
   node_.BreakTheKubernetesService();
   plane_.Kubectl({"label", "namespace", kNamespace, "--overwrite", "pod-security.kubernetes.io/enforce=privileged"});
   // This cloud serves TLS. Its authority is moved from the account's Secret to the chart's ConfigMap.
@@ -196,13 +229,16 @@ TEST_F(Installation, StartsBeforeThePodNetworkAndTrustsAPrivateAuthority) {
   Json values = Yaml(R"(
     extraCA: {configMap: private, key: root}
     networkPolicy: {enabled: true, metricsFrom: [{podSelector: {}}], egress: [{ports: [{port: 443}]}]}
-    account: {spec: {clusterPrefix: prod, credentials: {secretName: azure}}})");
+    account: {spec: {clusterPrefix: prod, credentials: {secretName: azure}, nodeRoutes: {enabled: true}}})");
   values.At("account").At("spec").Set("azure", azure->account().block);
   values.At("apiServer").Set("host", "127.0.0.1").Set("port", Must(http::Url::Parse(plane_.Server())).port);
   Helm({"install", "other-name", kChart, "--wait", "--values", kChart + "/values-bootstrap.yaml"}, values.Dump());
 
   AwaitReady();
   EXPECT_EQ(AwaitLeader().object["spec"]["hostNetwork"], true);
+  ServeANodeAndAService();
+  EVENTUALLY(plane_.Kubectl({"get", "events", "--no-headers"}),
+             testing::AllOf(HasSubstr("service/web"), HasSubstr("node/node-1")));
   EXPECT_THAT(DeniedRequests(), IsEmpty());
   EXPECT_THAT(TryHelm({"install", "second", kChart}).errors, HasSubstr("cannot be imported"));
 }

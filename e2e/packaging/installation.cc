@@ -1,6 +1,7 @@
 #include "e2e/packaging/installation.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "operator/base/digest.h"
 #include "operator/base/file.h"
@@ -27,6 +28,12 @@ std::string MakeImage() {
   const std::string archive = directory.path() + "/image.tar";
   OutputOf({{"./dev", "image", "--binary", harness::BuiltProgram("claimant"), "--output", archive}}, kImageTimeout);
   return Unpack(archive, "made");
+}
+
+// The next test's starts meanwhile, since a test mostly waits.
+std::unique_ptr<harness::ControlPlane> FreshControlPlane() {
+  static auto next = std::make_unique<harness::ControlPlane>();
+  return std::exchange(next, std::make_unique<harness::ControlPlane>());
 }
 
 }  // namespace
@@ -71,7 +78,8 @@ std::string YamlBlocksOf(const std::string& page) {
   return blocks;
 }
 
-Installation::Installation() : node_(plane_, {{AppVersion(), Image()}, {"previous", PreviousImage()}}) {
+Installation::Installation()
+    : owned_plane_(FreshControlPlane()), node_(plane_, {{AppVersion(), Image()}, {"previous", PreviousImage()}}) {
   plane_.Call("POST", "/api/v1/namespaces",
               Yaml("metadata: {name: " + kNamespace + ", labels: {pod-security.kubernetes.io/enforce: restricted}}"));
   plane_.Call("POST", "/api/v1/namespaces/" + kNamespace + "/secrets",

@@ -57,7 +57,8 @@ class Installation : public testing::Test {
   std::string ServedCertificate(const Node::Pod& pod);
 
   std::string helm_ = "helm";
-  harness::ControlPlane plane_;
+  const std::unique_ptr<harness::ControlPlane> owned_plane_;
+  harness::ControlPlane& plane_ = *owned_plane_;
   http::TemporaryDirectory directory_;
   std::unique_ptr<sandbox::SandboxServer> cloud_ = Must(sandbox::SandboxServer::Start({.cloud = "openstack"}));
   Node node_;
