@@ -1,3 +1,7 @@
-add_executable(claimant main.cc check.cc manifests.cc run.cc)
+add_executable(claimant main.cc audit.cc check.cc cleanup.cc connections.cc manifests.cc plan.cc run.cc)
 target_compile_definitions(claimant PRIVATE CLAIMANT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(claimant PRIVATE claimant_providers claimant_runtime claimant_metrics claimant_webhooks CLI11::CLI11)
+target_link_libraries(claimant
+  PRIVATE claimant_admin claimant_providers claimant_runtime claimant_metrics claimant_webhooks CLI11::CLI11)
+# Under this name in PATH, it is `kubectl claimant`.
+add_custom_command(TARGET claimant POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink claimant $<TARGET_FILE_DIR:claimant>/kubectl-claimant)

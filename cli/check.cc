@@ -5,11 +5,14 @@
 
 #include "cli/commands.h"
 #include "cli/manifests.h"
+#include "operator/admin/table.h"
 #include "operator/api/admission.h"
 #include "operator/providers/clouds.h"
 
 namespace claimant::cli {
 namespace {
+
+using admin::Counted;
 
 void Put(const Json& object, const CheckOptions& options, api::Cluster& cluster) {
   const std::string& kind = object["kind"].Text();
@@ -28,12 +31,9 @@ void Put(const Json& object, const CheckOptions& options, api::Cluster& cluster)
   }
 }
 
-// Makes the file the content of each account's Secret, under the key that the account names.
 void PutCredentials(const StringMap& files, const std::string& path, api::Cluster& cluster) {
   for (const auto& [name, account] : cluster.accounts()) {
-    StringMap secret = files;
-    if (!account.spec.secret_key.empty()) secret[account.spec.secret_key] = files.at(path.substr(path.rfind('/') + 1));
-    cluster.SetSecret(account.spec.secret_name, secret);
+    cluster.SetSecret(account.spec.secret_name, SecretFor(account.spec, files, path));
   }
 }
 
@@ -65,10 +65,6 @@ api::Verdict Judge(const Json& object, const api::Cluster& cluster) {
     std::ranges::move(std::exchange(verdict.warnings, {}), std::back_inserter(verdict.faults));
   }
   return verdict;
-}
-
-std::string Counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace

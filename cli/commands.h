@@ -39,4 +39,46 @@ struct CheckOptions {
 };
 Result<Exit> Check(const CheckOptions& options);
 
+struct ClusterOptions {
+  std::string kubeconfig;  // Empty leaves it to kubectl's defaults.
+  std::string context;
+  std::string operator_namespace = kUsualNamespace;
+};
+
+struct ProjectOptions {
+  std::string credentials;  // Empty means those of the cluster's account.
+  std::string provider;
+  std::string account;
+  std::vector<std::string> fields;  // "FIELD=VALUE"
+  std::vector<std::string> without;
+  ClusterOptions cluster;
+
+  bool UsesCluster() const { return credentials.empty() || !cluster.kubeconfig.empty() || !cluster.context.empty(); }
+};
+
+struct AuditOptions {
+  ProjectOptions project;
+  std::string output = "table";
+};
+Result<Exit> Audit(const AuditOptions& options);
+
+struct PlanOptions {
+  std::vector<std::string> files;
+  std::string credentials;
+  ClusterOptions cluster;
+  std::string output = "text";
+};
+Result<Exit> Plan(const PlanOptions& options);
+
+struct CleanupOptions {
+  ProjectOptions project;
+  std::string cluster_id;
+  std::string prefix;
+  std::string claim;
+  bool orphans = false;
+  bool include_retained = false;
+  bool yes = false;
+};
+Result<Exit> Cleanup(const CleanupOptions& options);
+
 }  // namespace claimant::cli

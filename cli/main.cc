@@ -68,9 +68,71 @@ void AddCheck(CLI::App& app, Command& chosen) {
   check.add_option("--namespace", options.operator_namespace, "The operator's namespace");
 }
 
+// An empty value, as from a shell variable that is not set, must not widen a command or send it elsewhere.
+CLI::Option* AddText(CLI::App& app, const std::string& flag, std::string& value, const std::string& type,
+                     const std::string& help) {
+  const auto refuse_empty = [](const std::string& text) { return std::string(text.empty() ? "is empty" : ""); };
+  return app.add_option(flag, value, help)->type_name(type)->check(refuse_empty);
+}
+
+void AddClusterFlags(CLI::App& app, ClusterOptions& options, const std::string& kubeconfig_help) {
+  AddText(app, "--kubeconfig", options.kubeconfig, "FILE", kubeconfig_help);
+  AddText(app, "--context", options.context, "NAME", "Another context than the kubeconfig's current one");
+  AddText(app, "-n,--namespace", options.operator_namespace, "NAME", "The operator's namespace");
+}
+
+void AddProjectFlags(CLI::App& app, ProjectOptions& options, const std::string& kubeconfig_help) {
+  AddText(app, "--credentials", options.credentials, "FILE",
+          "cloud.conf, clouds.yaml, azure.json or a Hetzner token; else the cluster's");
+  AddText(app, "--provider", options.provider, "NAME", "openstack, hetzner or azure, if the file leaves it open")
+      ->needs("--credentials");
+  AddText(app, "--account", options.account, "NAME", "Another CloudAccount than \"default\"");
+  app.add_option("--set", options.fields, "A field of the provider's block, such as region=RegionTwo")
+      ->type_name("FIELD=VALUE")
+      ->default_str("");
+  app.add_option("--without", options.without, "Leave out what the credentials may not read")
+      ->type_name("WHAT")
+      ->default_str("")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"loadBalancers", "routes", "quotas"}));
+  AddClusterFlags(app, options.cluster, kubeconfig_help);
+}
+
+void AddAudit(CLI::App& app, Command& chosen) {
+  auto [audit, options] = AddCommand(app, "audit", "Show who owns what in a cloud project; only reads", Audit, chosen);
+  AddProjectFlags(audit, options.project, "Also find this cluster's orphans");
+  AddText(audit, "-o,--output", options.output, "FORMAT", "wide adds the IDs")
+      ->check(CLI::IsMember({"table", "wide", "json"}));
+}
+
+void AddPlan(CLI::App& app, Command& chosen) {
+  auto [plan, options] =
+      AddCommand(app, "plan", "Show what the operator would do in the cloud; only reads", Plan, chosen);
+  plan.add_option("-f,--filename", options.files, "As if these manifests were applied; - is standard input")
+      ->type_name("FILE")
+      ->default_str("");
+  AddText(plan, "--credentials", options.credentials, "FILE", "Use this file instead of the accounts' Secrets");
+  AddClusterFlags(plan, options.cluster, "Instead of KUBECONFIG or ~/.kube/config");
+  AddText(plan, "-o,--output", options.output, "FORMAT", "")->check(CLI::IsMember({"text", "json"}));
+}
+
+void AddCleanup(CLI::App& app, Command& chosen) {
+  auto [cleanup, options] =
+      AddCommand(app, "cleanup", "Remove what one cluster left in a cloud project", Cleanup, chosen);
+  AddText(cleanup, "--cluster", options.cluster_id, "ID", "The cluster's ID, as claimant audit shows it");
+  AddText(cleanup, "--prefix", options.prefix, "PREFIX", "Only what it owns under this prefix");
+  AddText(cleanup, "--claim", options.claim, "CLAIM", "Only for [KIND/]NAMESPACE/NAME, or a RouteClaim's name");
+  cleanup.add_flag("--orphans", options.orphans, "Only what has no claim in the kubeconfig's cluster, which is alive");
+  cleanup.add_flag("--include-retained", options.include_retained, "Also what was meant to outlive its claim");
+  cleanup.add_flag("--yes", options.yes, "Remove it; without this, it is only listed");
+  AddProjectFlags(cleanup, options.project, "For --orphans, or for the account's credentials");
+}
+
 Exit Main(int argc, char** argv) {
   const std::string version = fmt::format("claimant {}", kVersion);
-  CLI::App app("Floating IPs, routes and load balancers that only their own cluster touches.", "claimant");
+  const bool plugin = argc > 0 && std::string_view(argv[0]).ends_with("kubectl-claimant");
+  CLI::App app("Floating IPs, routes and load balancers that only their own cluster touches.",
+               plugin ? "kubectl claimant" : "claimant");
   app.footer("Exit status: 0 fine, 1 findings, 2 could not run.");
   app.option_defaults()->always_capture_default();
   app.set_version_flag("--version", version);
@@ -79,6 +141,9 @@ Exit Main(int argc, char** argv) {
   Command chosen;
   AddRun(app, chosen);
   AddCheck(app, chosen);
+  AddAudit(app, chosen);
+  AddPlan(app, chosen);
+  AddCleanup(app, chosen);
   app.add_subcommand("version", "Print the version")->callback([&] { throw CLI::CallForVersion(version, 0); });
   try {
     app.parse(argc, argv);
@@ -92,6 +157,10 @@ Exit Main(int argc, char** argv) {
   }
   const Result<Exit> exit = chosen();
   if (!exit) std::cerr << "claimant: " << Printable(exit.error().message, 8192) << '\n';
+  if (!std::cout.flush()) {
+    std::cerr << "claimant: cannot write to standard output.\n";
+    return Exit::kCouldNotRun;
+  }
   return exit ? *exit : Exit::kCouldNotRun;
 }
 

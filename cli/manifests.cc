@@ -54,4 +54,9 @@ Result<StringMap> ReadCredentials(const std::string& path) {
   return files;
 }
 
+StringMap SecretFor(const api::Account& account, StringMap files, const std::string& path) {
+  if (!account.secret_key.empty()) files[account.secret_key] = files.at(path.substr(path.rfind('/') + 1));
+  return files;
+}
+
 }  // namespace claimant::cli

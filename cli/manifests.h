@@ -22,5 +22,7 @@ Result<std::vector<Manifest>> ReadManifests(const std::vector<std::string>& file
 
 // A credentials file under its own name, with what belongs beside it in a Secret, such as ca.crt.
 Result<StringMap> ReadCredentials(const std::string& path);
+// Those files as the account's Secret, with the one at `path` under the key that the account names.
+StringMap SecretFor(const api::Account& account, StringMap files, const std::string& path);
 
 }  // namespace claimant::cli

@@ -1,0 +1,36 @@
+// The cluster and the cloud project that the flags of audit, plan and cleanup lead to.
+#pragma once
+
+#include <string>
+
+#include "cli/commands.h"
+#include "operator/admin/live_cluster.h"
+#include "operator/admin/project.h"
+
+namespace claimant::cli {
+
+// Says what is going on, on one line of standard error, if that is a terminal.
+class StatusLine {
+ public:
+  StatusLine() = default;
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+  ~StatusLine() { Clear(); }
+
+  void Show(const std::string& text);
+  void Clear();
+
+ private:
+  bool shown_ = false;
+};
+
+// Sends nothing yet.
+Result<admin::LiveCluster> OpenCluster(const ClusterOptions& options);
+// Nothing if a credentials file is all that the flags name.
+Result<std::optional<admin::LiveCluster>> OpenClusterIfUsed(const ProjectOptions& options);
+
+// Reads it. A credentials file needs no cluster.
+Result<admin::Project> OpenProject(const ProjectOptions& options, const std::optional<admin::LiveCluster>& cluster,
+                                   const http::TransportFactory& transports);
+
+}  // namespace claimant::cli

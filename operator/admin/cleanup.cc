@@ -1,0 +1,233 @@
+#include "operator/admin/cleanup.h"
+
+#include <algorithm>
+
+#include "operator/admin/table.h"
+#include "operator/api/claim.h"
+#include "operator/plan/backoff.h"
+
+namespace claimant::admin {
+namespace {
+
+using State = cloud::Outcome::State;
+
+constexpr Duration kFirstPause = 250ms;
+constexpr Duration kLongestPause = 10s;
+constexpr Duration kLongestRemoval = 10min;
+constexpr int kMaxFailuresInARow = 6;
+
+// The claims that the text could name.
+Result<std::vector<ClaimName>> ClaimsNamed(const std::string& text) {
+  const std::vector<std::string> parts = Split(text, '/');
+  std::vector<ClaimName> claims;
+  for (const Kind kind : kKinds) {
+    const size_t length = kind == Kind::kRoute ? 1 : 2;
+    const bool with_kind = parts.size() == length + 1 && EqualsIgnoreCase(parts.front(), NamesOf(kind).claim);
+    if (parts.size() != length && !with_kind) continue;
+    const ClaimName claim{kind, kind == Kind::kRoute ? "" : parts[parts.size() - 2], parts.back()};
+    if (api::IsDnsSubdomain(claim.name) && (kind == Kind::kRoute || api::IsDnsLabel(claim.ns))) claims.push_back(claim);
+  }
+  if (!claims.empty()) return claims;
+  return Invalid(
+      fmt::format("--claim: {} names no claim. Write NAMESPACE/NAME, LoadBalancerClaim/NAMESPACE/NAME, "
+                  "FloatingIPClaim/NAMESPACE/NAME, or a RouteClaim's name.",
+                  Quote(text)));
+}
+
+Status KeepOnlyThoseOf(const std::string& text, std::vector<Leftover>& leftovers) {
+  const auto is_for = [](const Leftover& leftover, const ClaimName& claim) {
+    const std::string key = ClaimKeyOf(*leftover.item->resource.mark);
+    return key == ClaimKeyOf(claim) ||
+           (claim.kind == Kind::kLoadBalancer && key == ClaimKeyOf(api::GeneratedAddressOf(claim)));
+  };
+  std::vector<ClaimName> claims = TRY(ClaimsNamed(text));
+  std::erase_if(claims, [&](const ClaimName& claim) {
+    return std::ranges::none_of(leftovers, [&](const Leftover& leftover) { return is_for(leftover, claim); });
+  });
+  if (claims.size() > 1) {
+    return Ambiguous(fmt::format("--claim: could mean {1}/{0} or {2}/{0}. Give one of those.", text,
+                                 NamesOf(claims[0].kind).claim, NamesOf(claims[1].kind).claim));
+  }
+  std::erase_if(leftovers, [&](const Leftover& leftover) { return claims.empty() || !is_for(leftover, claims[0]); });
+  return {};
+}
+
+// Neither half of a pair goes from under the other, which half-way through a handover is the new cluster's.
+std::string WhatNeeds(const Project& project, const Item& item, const std::set<const Item*>& going) {
+  if (const Item* balancer = project.BalancerOf(item); balancer != nullptr && !going.contains(balancer)) {
+    return fmt::format("it serves the {}, which stays", LabelOf(project, *balancer));
+  }
+  const auto* ip = std::get_if<FloatingIp>(&item.resource.body);
+  if (ip != nullptr && !ip->attached_to.empty() && !project.Covers(Kind::kLoadBalancer)) {
+    return "it may serve a load balancer, and those were not read";
+  }
+  for (const Item* address : project.AddressesOf(item)) {
+    if (!address->owner || address->owner->cluster() == item.owner->cluster()) continue;
+    return fmt::format("the {} of cluster {} leads to it", LabelOf(project, *address),
+                       address->owner->cluster().ToString());
+  }
+  return "";
+}
+
+std::string NothingFound(const Project& project, const CleanupScope& scope) {
+  std::set<std::string> owners;
+  for (const Item& item : project.items) {
+    if (item.owner) owners.insert(DescribeOwnerOf(*item.resource.mark));
+  }
+  std::string text = fmt::format("Found nothing of cluster {}{}{} in {}.\n", scope.cluster.ToString(),
+                                 scope.prefix.empty() ? "" : " under the prefix " + Quote(scope.prefix),
+                                 scope.claim.empty() ? "" : " for the claim " + Quote(scope.claim), Describe(project));
+  if (!owners.empty()) text += "The marks there are those of:\n";
+  for (const std::string& owner : owners) text += "  " + owner + "\n";
+  return text;
+}
+
+// Takes one resource from the cloud. Each step is made from a fresh reading, and a fresh proof of whose it is.
+class Removal {
+ public:
+  Removal(const Item& item, const CleanupScope& scope, Clock& clock)
+      : item_(item), scope_(scope), provider_(*item.place->provider), clock_(clock) {}
+
+  Status Run() {
+    if (scope_.read_claims && TRY(scope_.read_claims()).ClaimFor(*item_.resource.mark) != nullptr) {
+      return Invalid("its claim has been made again.");
+    }
+    for (int failures = 0; clock_.Now() < deadline_;) {
+      const Result<bool> gone = Advance();
+      if (gone && *gone) return {};
+      failures = gone ? 0 : failures + 1;
+      if (gone) continue;
+      const Error& error = gone.error();
+      const bool lasting = error.kind == ErrorKind::kInvalid || error.kind == ErrorKind::kDenied;
+      if (lasting || failures == kMaxFailuresInARow || clock_.Now() + error.retry_after > deadline_) return error;
+      Pause(error.retry_after);
+    }
+    return Unavailable(fmt::format("after {}, {}.", FormatDuration(kLongestRemoval), awaited_));
+  }
+
+ private:
+  void Pause(Duration at_least = {}) {
+    clock_.SleepFor(std::max(at_least, plan::Backoff(kFirstPause, pauses_++, kLongestPause)));
+  }
+
+  // Whether it is gone. If not, a step has been taken or some time has passed.
+  Result<bool> Advance() {
+    const std::optional<Resource> resource = TRY(provider_.Read(item_.resource.kind(), item_.resource.id));
+    if (!resource) return true;
+    const cloud::Next next = TRY(item_.place->site->Delete(TRY(Prove(*resource))));
+    const auto* step = std::get_if<cloud::Step>(&next);
+    if (const auto* waiting = std::get_if<cloud::Waiting>(&next)) awaited_ = waiting->why;
+    if (step == nullptr) {
+      Pause();
+      return false;
+    }
+    // The cloud is slow to show what it did, or something undoes it.
+    if (!done_.insert(step->write().summary).second) Pause();
+    TRY(Take(*step));
+    return false;
+  }
+
+  Result<Owned> Prove(const Resource& resource) const {
+    const std::optional<Owned> owned = item_.owner->Prove(resource);
+    if (!owned || resource.id != item_.resource.id || owned->mark().identity != item_.resource.mark->identity) {
+      return Invalid("it has changed hands since it was listed.");
+    }
+    if (owned->retained() && !scope_.include_retained) return Invalid("it has been retained since it was listed.");
+    const auto* ip = std::get_if<FloatingIp>(&resource.body);
+    if (ip != nullptr && !ip->attached_to.empty() && ip->attached_to != item_.resource.as<FloatingIp>().attached_to) {
+      return Invalid("it has been put to another use since it was listed.");
+    }
+    return *owned;
+  }
+
+  Status Take(const cloud::Step& step) {
+    cloud::Outcome outcome = provider_.Apply(step);
+    for (std::string operation; outcome.state == State::kPending && clock_.Now() < deadline_;) {
+      if (!outcome.operation.empty()) operation = outcome.operation;
+      clock_.SleepFor(std::clamp(outcome.poll_after, kFirstPause, kLongestRemoval));
+      outcome = provider_.Poll(step, operation);
+    }
+    if (outcome.state == State::kDone || outcome.state == State::kPending) return {};
+    return outcome.error.value_or(Unavailable("the cloud gave no reason."));
+  }
+
+  const Item& item_;
+  const CleanupScope& scope_;
+  cloud::Provider& provider_;
+  Clock& clock_;
+  const Instant deadline_ = clock_.Now() + kLongestRemoval;
+  int pauses_ = 0;
+  std::set<std::string> done_;
+  std::string awaited_ = "it is still there";
+};
+
+}  // namespace
+
+Result<std::vector<Leftover>> FindLeftovers(const Project& project, const CleanupScope& scope) {
+  std::vector<Leftover> leftovers;
+  for (const Item& item : project.items) {
+    const auto& owner = item.owner;
+    if (owner && owner->cluster() == scope.cluster && (scope.prefix.empty() || owner->prefix() == scope.prefix)) {
+      leftovers.push_back({&item});
+    }
+  }
+  if (!scope.claim.empty()) TRY(KeepOnlyThoseOf(scope.claim, leftovers));
+  std::optional<ClaimRoll> claims;
+  if (scope.read_claims) claims = TRY(scope.read_claims());
+
+  std::set<const Item*> going;
+  for (auto& [item, kept_because, blocked] : leftovers) {
+    const std::optional<Owned> owned = item->owner->Prove(item->resource);
+    if (claims && claims->ClaimFor(*item->resource.mark) != nullptr) {
+      kept_because = "its claim exists";
+    } else if (owned && owned->retained() && !scope.include_retained) {
+      kept_because = "it is retained; see --include-retained";
+    } else {
+      kept_because = owned ? WhatNeeds(project, *item, going) : "a later release of Claimant marked it; use that";
+      blocked = !kept_because.empty();
+    }
+    if (kept_because.empty()) going.insert(item);
+  }
+  return leftovers;
+}
+
+std::string ToText(const Project& project, const CleanupScope& scope, const std::vector<Leftover>& leftovers) {
+  std::string unread;
+  for (const Kind kind : kKinds) {
+    if (!project.Covers(kind)) unread += fmt::format("Its {}s were not read, and stay.\n", NamesOf(kind).noun);
+  }
+  if (leftovers.empty()) return NothingFound(project, scope) + unread;
+  Table table;
+  for (const bool kept : {false, true}) {
+    const auto belongs = [&](const Leftover& leftover) { return leftover.kept_because.empty() != kept; };
+    if (std::ranges::none_of(leftovers, belongs)) continue;
+    table.AddHeading(kept ? "To keep" : "To remove, in this order");
+    table.Add({"KIND", "ADDRESS", "PREFIX", "CLAIM", kept ? "BECAUSE" : ""});
+    for (const Leftover& leftover : leftovers) {
+      if (!belongs(leftover)) continue;
+      const Item& item = *leftover.item;
+      table.Add({std::string(NamesOf(item.resource.kind()).noun), AddressOf(project, item), item.owner->prefix(),
+                 ReadableClaimOf(*item.resource.mark), leftover.kept_because});
+    }
+  }
+  return fmt::format("Cluster {} in {}\n", scope.cluster.ToString(), Describe(project)) + unread + table.ToString();
+}
+
+size_t Remove(const Project& project, const CleanupScope& scope, const std::vector<Leftover>& leftovers, Clock& clock,
+              const CleanupListener& listener) {
+  size_t failures = 0;
+  std::set<const Item*> gone;
+  for (const Leftover& leftover : leftovers) {
+    if (!leftover.kept_because.empty()) continue;
+    const Item& item = *leftover.item;
+    listener.working("Removing the " + LabelOf(project, item));
+    const std::string need = WhatNeeds(project, item, gone);
+    const Status removed = need.empty() ? Removal(item, scope, clock).Run() : Invalid(need + ".");
+    if (removed) gone.insert(&item);
+    failures += removed ? 0 : 1;
+    listener.ended(item, removed);
+  }
+  return failures;
+}
+
+}  // namespace claimant::admin

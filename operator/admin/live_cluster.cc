@@ -1,0 +1,86 @@
+#include "operator/admin/live_cluster.h"
+
+#include "operator/api/cluster.h"
+
+namespace claimant::admin {
+namespace {
+
+kube::Resource Ours(std::string_view plural) { return {std::string(api::kApiVersion), std::string(plural)}; }
+
+}  // namespace
+
+ClaimRoll::ClaimRoll(ClusterId cluster, std::span<const Json> objects) : cluster_(std::move(cluster)) {
+  StringMap prefixes;
+  for (const Json& object : objects) {
+    if (object["kind"].Text() != api::kAccountKind) continue;
+    const api::Account account = api::Account::Parse(object, {});
+    prefixes[account.name] = account.prefix;
+  }
+  for (const Json& object : objects) {
+    const auto kind = api::ParseKind(object["kind"].Text());
+    if (!kind) continue;
+    const api::Claim claim = api::Claim::Parse(*kind, object, {});
+    claims_[{Lookup(prefixes, claim.account), ClaimKeyOf(claim.name)}] = claim.name;
+  }
+}
+
+const ClaimName* ClaimRoll::ClaimFor(const Mark& mark) const {
+  const auto parts = IdentityParts::Parse(mark.identity);
+  if (!parts || ClusterId::Of(*parts) != cluster_) return nullptr;
+  auto found = claims_.find({parts->prefix, parts->claim_key});
+  if (found == claims_.end()) found = claims_.find({"", parts->claim_key});
+  return found == claims_.end() ? nullptr : &found->second;
+}
+
+Status LiveCluster::List(const kube::Resource& resource, std::vector<Json>& objects) const {
+  const auto listed = client_.List(resource, {}, [&](Json object) {
+    object.At("metadata").Erase("managedFields");
+    objects.push_back(std::move(object));
+  });
+  return listed ? Status() : listed.error().In("cannot list the cluster's " + resource.plural);
+}
+
+Result<std::vector<Json>> LiveCluster::ReadOurs() const {
+  std::vector<Json> objects;
+  TRY(List(Ours(api::kAccountPlural), objects));
+  for (const Kind kind : kKinds) TRY(List(Ours(NamesOf(kind).plural), objects));
+  return objects;
+}
+
+Result<ClaimRoll> LiveCluster::ReadClaimRoll() const {
+  const Result<Json> system = client_.Get({"v1", "namespaces"}, {"", "kube-system"});
+  if (!system) return system.error().In("cannot read the cluster's ID");
+  const ClusterId id = TRY(ClusterId::Parse((*system)["metadata"]["uid"].Text()));
+  const std::vector<Json> objects = TRY(ReadOurs());
+  return ClaimRoll(id, objects);
+}
+
+Result<std::vector<Json>> LiveCluster::ReadObjects() const {
+  std::vector<Json> objects = TRY(ReadOurs());
+  for (const char* plural : {"namespaces", "nodes", "services"}) TRY(List({"v1", plural}, objects));
+  return objects;
+}
+
+Result<Json> LiveCluster::ReadSecret(const std::string& name) const {
+  Result<Json> secret = client_.Get({"v1", "secrets"}, {operator_namespace_, name});
+  if (secret) return secret;
+  Error error = secret.error().In(fmt::format("cannot read Secret {}/{}", operator_namespace_, Printable(name)));
+  error.message += " Give the operator's --namespace, or the file itself with --credentials.";
+  return error;
+}
+
+Result<Access> LiveCluster::ReadAccess(const std::string& account, std::span<const cloud::Cloud> clouds) const {
+  const std::string named = "CloudAccount " + Quote(account);
+  const Result<Json> object = client_.Get(Ours(api::kAccountPlural), {"", account});
+  if (!object) {
+    Error error = object.error().In("cannot read " + named);
+    error.message += " Choose another with --account, or give the cloud's file with --credentials.";
+    return error;
+  }
+  Access access{api::Account::Parse(*object, clouds)};
+  if (const Status valid = access.account.faults.AsStatus(); !valid) return valid.error().In(named);
+  access.files = api::FilesOfSecret(TRY(ReadSecret(access.account.secret_name)));
+  return access;
+}
+
+}  // namespace claimant::admin

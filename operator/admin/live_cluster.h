@@ -1,0 +1,50 @@
+// What the commands read of a live cluster. They only get and list.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operator/admin/access.h"
+#include "operator/kube/client.h"
+
+namespace claimant::admin {
+
+// Which marks a cluster has claims for.
+class ClaimRoll {
+ public:
+  // `objects` are its accounts and claims.
+  ClaimRoll(ClusterId cluster, std::span<const Json> objects);
+
+  const ClusterId& cluster() const { return cluster_; }
+  // Null for an orphan, and for another cluster's mark.
+  const ClaimName* ClaimFor(const Mark& mark) const;
+
+ private:
+  ClusterId cluster_;
+  // By prefix and claim key. A claim whose account is missing has no prefix, and might have any.
+  std::map<std::pair<std::string, std::string>, ClaimName> claims_;
+};
+
+class LiveCluster {
+ public:
+  LiveCluster(kube::Client client, std::string operator_namespace)
+      : client_(std::move(client)), operator_namespace_(std::move(operator_namespace)) {}
+
+  Result<ClaimRoll> ReadClaimRoll() const;
+  // All that the operator watches, but for Secrets.
+  Result<std::vector<Json>> ReadObjects() const;
+  // Of the operator's namespace.
+  Result<Json> ReadSecret(const std::string& name) const;
+  Result<Access> ReadAccess(const std::string& account, std::span<const cloud::Cloud> clouds) const;
+
+ private:
+  Status List(const kube::Resource& resource, std::vector<Json>& objects) const;
+  Result<std::vector<Json>> ReadOurs() const;
+
+  kube::Client client_;
+  std::string operator_namespace_;
+};
+
+}  // namespace claimant::admin

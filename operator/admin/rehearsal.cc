@@ -1,0 +1,63 @@
+#include "operator/admin/rehearsal.h"
+
+namespace claimant::admin {
+namespace {
+
+// Far more than any object needs, and it ends a fight between two claims.
+constexpr size_t kMaxTurnsPerObject = 2000;
+
+}  // namespace
+
+Rehearsal::Rehearsal(ClusterCopy& cluster, std::string operator_namespace, std::span<const cloud::Cloud> clouds,
+                     Clock& clock, http::TransportFactory transports, reconcile::Connector connect)
+    : cluster_(cluster),
+      services_{.clouds = clouds,
+                .clock = clock,
+                .executor = *this,
+                .store = cluster,
+                .observer = nobody_,
+                .transports = std::move(transports),
+                .connect = std::move(connect)},
+      controller_(std::move(operator_namespace), services_) {}
+
+bool Rehearsal::Deliver() {
+  const std::deque<ClusterCopy::Key> changes = cluster_.TakeChanges();
+  for (const ClusterCopy::Key& key : changes) {
+    const Json& object = cluster_.Find(key);
+    object.IsNull() ? controller_.Erase(key[0], key[1], key[2]) : controller_.Put(object);
+  }
+  return !changes.empty();
+}
+
+api::Verdict Rehearsal::Submit(const Json& object) {
+  Deliver();
+  api::Verdict verdict;
+  if (object["apiVersion"].Text().starts_with(api::kGroup)) {
+    verdict = controller_.Admit(object, cluster_.Find(ClusterCopy::KeyOf(object)));
+  }
+  if (verdict.allowed()) cluster_.Put(object);
+  return verdict;
+}
+
+Status Rehearsal::Run(Duration calm, const std::function<Status()>& after_job) {
+  Clock& clock = services_.clock;
+  Deliver();
+  controller_.Lead([] { return true; });
+  Instant last_write = clock.Now();
+  for (size_t turns = kMaxTurnsPerObject * cluster_.objects().size(); turns > 0; --turns) {
+    const std::optional<Instant> due = controller_.Run();
+    if (jobs_.empty()) {
+      if (!due || *due > last_write + calm) return {};
+      if (*due > clock.Now()) clock.SleepFor(*due - clock.Now());
+      continue;
+    }
+    const Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    job()();
+    if (Deliver()) last_write = clock.Now();
+    TRY(after_job());
+  }
+  return Unavailable("the claims do not come to rest: some undo each other's changes.");
+}
+
+}  // namespace claimant::admin

@@ -1,0 +1,37 @@
+// The operator's own controller, run on a copy of a cluster and on one thread, until it has nothing left to do.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "operator/admin/cluster_copy.h"
+#include "operator/reconcile/controller.h"
+
+namespace claimant::admin {
+
+class Rehearsal : private reconcile::Executor {
+ public:
+  // Waiting is sleeping on `clock`, which had better skip.
+  Rehearsal(ClusterCopy& cluster, std::string operator_namespace, std::span<const cloud::Cloud> clouds, Clock& clock,
+            http::TransportFactory transports, reconcile::Connector connect);
+
+  // Stores the object, unless the webhook would refuse it.
+  api::Verdict Submit(const Json& object);
+
+  // Returns once nothing has been written for `calm`. `after_job` is called after each job and its completion, and
+  // ends the run with its error.
+  Status Run(Duration calm, const std::function<Status()>& after_job);
+
+ private:
+  void Submit(Job job) override { jobs_.push_back(std::move(job)); }
+  // Gives the controller what its watches would. False if there was nothing.
+  bool Deliver();
+
+  ClusterCopy& cluster_;
+  reconcile::Observer nobody_;
+  std::deque<Job> jobs_;
+  const reconcile::Services services_;
+  reconcile::Controller controller_;
+};
+
+}  // namespace claimant::admin

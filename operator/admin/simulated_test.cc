@@ -1,0 +1,302 @@
+// Plans, audits and cleanups on each simulated cloud, in one process and on skipped time. The operator that fills the
+// cloud is a Rehearsal too, with nothing between it and the provider.
+#include <algorithm>
+
+#include "e2e/sandbox/clouds.h"
+#include "e2e/sandbox/front.h"
+#include "operator/admin/cleanup.h"
+#include "operator/admin/forecast.h"
+#include "operator/admin/rehearsal.h"
+#include "operator/base/fake_clock.h"
+#include "operator/base/testing.h"
+#include "operator/providers/clouds.h"
+
+namespace claimant::admin {
+namespace {
+
+using sandbox::Effect;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+using testing::UnorderedElementsAre;
+using Lines = std::vector<std::string>;
+using Objects = std::vector<Json>;
+
+constexpr const char* kBlue = "0b000000-0000-4000-8000-000000000001";
+constexpr const char* kGreen = "09000000-0000-4000-8000-000000000002";
+
+Json Ours(std::string_view kind, std::string_view name, std::string_view spec) {
+  Json object =
+      Yaml(fmt::format("{{apiVersion: claimant.dev/v1alpha1, kind: {}, metadata: {{name: {}}}}}", kind, name));
+  if (kind != "RouteClaim" && kind != "CloudAccount") object.At("metadata").Set("namespace", "default");
+  return object.Set("spec", Yaml(spec));
+}
+
+class Simulated : public testing::TestWithParam<std::string> {
+ protected:
+  // A cluster with a Secret and nothing else of ours.
+  Objects NewCluster(std::string_view id) const {
+    Json secret = Yaml("{apiVersion: v1, kind: Secret, metadata: {name: cloud, namespace: default}}");
+    return {secret.Set("stringData", cloud_->account().secret),
+            Yaml(fmt::format("{{apiVersion: v1, kind: Namespace, metadata: {{name: kube-system, uid: {}}}}}", id)),
+            Yaml("{apiVersion: v1, kind: Namespace, metadata: {name: default}}")};
+  }
+
+  Json Account(std::string_view prefix, std::string_view more = "") const {
+    return Ours("CloudAccount", "default",
+                fmt::format("{{clusterPrefix: {}, credentials: {{secretName: cloud}}, syncInterval: 10s, {}: {}, {}}}",
+                            prefix, GetParam(), Json(cloud_->account().block).Dump(), more));
+  }
+  std::string Host(int number) const {
+    return fmt::format("{}.{}", GetParam() == "hetzner" ? "10.0.1" : "192.0.2", number);
+  }
+  static Json Address(std::string_view name, std::string_view spec = "{}") {
+    return Ours("FloatingIPClaim", name, spec);
+  }
+  Json RouteTo(std::string_view name, std::string_view destination, int hop) const {
+    return Ours("RouteClaim", name,
+                fmt::format("{{destination: {}, nextHop: {{address: {}}}}}", destination, Host(hop)));
+  }
+  Json Balancer(std::string_view name, int port = 80) const {
+    return Ours(
+        "LoadBalancerClaim", name,
+        fmt::format("{{listeners: [{{port: {}, targetPort: 8080}}], members: {{addresses: [{}]}}}}", port, Host(11)));
+  }
+  Objects AllKinds(std::string_view prefix, std::string_view more = "",
+                   std::string_view destination = "10.80.0.0/16") const {
+    return {Account(prefix, more), Address("spare"), Balancer("web"), RouteTo("vpn", destination, 50)};
+  }
+
+  // Applies the manifests and lets the operator finish. Gives the steps that it took, by claim.
+  std::map<std::string, Lines> Operate(Objects& cluster, const Objects& manifests = {}) {
+    ClusterCopy copy(std::exchange(cluster, {}), clock.WallNow());
+    Rehearsal rehearsal(copy, "default", Clouds(), clock, context.transports, &cloud::Settings::Connect);
+    for (const Json& manifest : manifests) EXPECT_THAT(rehearsal.Submit(copy.Applied(manifest)).faults, IsEmpty());
+    Must(rehearsal.Run(45s, [] { return Status(); }));
+    for (const auto& [key, object] : copy.objects()) cluster.push_back(object);
+    std::map<std::string, Lines> steps;
+    for (const auto& [about, warning, reason, message] : copy.TakeEvents()) {
+      if (!message.starts_with("Done: ")) continue;
+      steps[ClaimName{*api::ParseKind(about.kind), about.ns, about.name}.ToString()].push_back(
+          message.substr(6, message.size() - 7));
+    }
+    return steps;
+  }
+
+  Forecast Plan(const Objects& cluster, const Objects& manifests = {}) {
+    const Lines before = Everything();
+    Forecast forecast = Must(MakeForecast({"default", cluster, manifests}, Clouds(), context));
+    EXPECT_EQ(Everything(), before);
+    return forecast;
+  }
+
+  // Plans, then operates, and compares. Gives "ACTION CLAIM" for each change but those of generated claims.
+  Lines PlanAndOperate(Objects& cluster, const Objects& manifests = {}) {
+    const Forecast forecast = Plan(cluster, manifests);
+    SCOPED_TRACE(ToText(forecast));
+    EXPECT_TRUE(forecast.problems.empty());
+    std::map<std::string, Lines> taken = Operate(cluster, manifests);
+    const Json json = ToJson(forecast);
+    Lines actions;
+    for (const auto& [claim, work] : forecast.changes) {
+      const Json& change = json["changes"][actions.size()];
+      actions.push_back(change["action"].Text() + " " + claim.name);
+      Lines steps = taken[claim.ToString()];
+      taken.erase(claim.ToString());
+      if (!work.complete) steps.resize(1);
+      EXPECT_THAT(steps, testing::ElementsAreArray(Patterns(work))) << claim.ToString();
+    }
+    EXPECT_THAT(taken, IsEmpty());
+    EXPECT_EQ(ToText(Plan(cluster)), "No changes. The cloud is as the claims ask.\n");
+    std::erase_if(actions, [](const std::string& action) { return action.ends_with(api::kReservedSuffix); });
+    return actions;
+  }
+
+  static void Delete(Objects& cluster, std::string_view name) {
+    for (Json& object : cluster) {
+      if (object["metadata"]["name"].Text() == name)
+        object.At("metadata").Set("deletionTimestamp", "2026-01-01T00:00:00Z");
+    }
+  }
+
+  Result<Project> Read(const std::set<std::string>& left_out = {}) {
+    const Access access{api::Account::Parse(Account("any"), Clouds()), cloud_->account().secret};
+    return ReadProject(access, context, left_out, [](const std::string& /*text*/) {});
+  }
+
+  // Each resource, with its mark and address.
+  Lines Everything() {
+    Lines lines;
+    const Project project = Must(Read({kQuotas}));
+    for (const Item& item : project.items) {
+      lines.push_back(fmt::format("{} {} {}", item.resource.Describe(), AddressOf(project, item),
+                                  item.resource.mark.value_or(Mark()).ToText()));
+    }
+    return lines;
+  }
+
+  // Gives the errors. `meanwhile` comes between the listing and the removals.
+  Lines Clean(const CleanupScope& scope, const std::function<void()>& meanwhile = [] {}) {
+    const Project project = Must(Read({kQuotas}));
+    const std::vector<Leftover> leftovers = Must(FindLeftovers(project, scope));
+    meanwhile();
+    Lines errors;
+    const auto ended = [&](const Item& /*item*/, const Status& removed) {
+      if (!removed) errors.push_back(removed.error().message);
+    };
+    const size_t failures = Remove(project, scope, leftovers, clock, {[](const std::string& /*text*/) {}, ended});
+    EXPECT_EQ(failures, errors.size());
+    return errors;
+  }
+
+ private:
+  // What does not exist yet has no ID.
+  static std::vector<testing::Matcher<std::string>> Patterns(const Work& work) {
+    std::vector<testing::Matcher<std::string>> patterns;
+    for (const std::string& step : work.steps) {
+      const size_t unknown = step.find("<new-");
+      patterns.emplace_back(step);
+      if (unknown != std::string::npos) patterns.back() = testing::StartsWith(step.substr(0, unknown));
+      if (!work.complete) break;
+    }
+    return patterns;
+  }
+
+ protected:
+  FakeClock clock;
+
+ private:
+  // Only a name: the front calls the simulator directly.
+  const std::unique_ptr<sandbox::SimulatedCloud> cloud_ =
+      Must(Must(sandbox::FindCloudType(GetParam())).make({&clock, Must(http::Url::Parse("https://127.0.0.1:1"))}));
+
+ protected:
+  const std::shared_ptr<sandbox::Front> front = std::make_shared<sandbox::Front>(*cloud_, clock);
+  const cloud::Context context = ContextFor(clock, [this](const http::TransportOptions& /*options*/) { return front; });
+  const ClusterId blue_id = Must(ClusterId::Parse(kBlue));
+  Objects blue = NewCluster(kBlue);
+  Objects green = NewCluster(kGreen);
+};
+
+TEST_P(Simulated, ThePlanIsWhatIsThenDoneThroughALife) {
+  EXPECT_THAT(PlanAndOperate(blue, AllKinds("prod")), UnorderedElementsAre("Create spare", "Create web", "Create vpn"));
+  EXPECT_THAT(PlanAndOperate(blue, {Address("spare", "reclaimPolicy: Retain"), Balancer("web", 443),
+                                    RouteTo("vpn", "10.80.0.0/16", 12)}),
+              UnorderedElementsAre("Retain spare", "Change web", "Change vpn"));
+  for (const char* name : {"spare", "web", "vpn"}) Delete(blue, name);
+  EXPECT_THAT(PlanAndOperate(blue), UnorderedElementsAre("Delete web", "Delete vpn"));
+  EXPECT_THAT(Everything(), ElementsAre(HasSubstr("claim=default.spare")));
+  if (GetParam() == "hetzner") return;
+
+  Json balancer = Balancer("shop");
+  balancer.At("spec").Set("floatingIPClaimNames", Lines{"spare"});
+  EXPECT_THAT(PlanAndOperate(blue, {Address("spare", "reclaimPolicy: Retain"), balancer}), Contains("Create shop"));
+}
+
+TEST_P(Simulated, ThePlanForeseesAHandover) {
+  Operate(blue, AllKinds("blue"));
+  const Objects successor = AllKinds("green", fmt::format("takeOverFrom: [{{clusterID: {}}}]", kBlue));
+  EXPECT_THAT(PlanAndOperate(green, successor), UnorderedElementsAre("TakeOver spare", "TakeOver web", "TakeOver vpn"));
+  const Forecast old = Plan(blue);
+  EXPECT_THAT(old.changes, IsEmpty());
+  EXPECT_THAT(old.problems, testing::AllOf(SizeIs(testing::Ge(3)),
+                                           testing::Each(testing::Field(&Forecast::Problem::reason, "OwnedByOther"))));
+}
+
+TEST_P(Simulated, ThePlanTellsWhatCannotGoAheadAndWhatItAssumed) {
+  Operate(blue, {Account("prod", "mode: Observe, limits: {floatingIPs: 1}"), Address("one"), Address("two")});
+  const Json lost =
+      Ours("RouteClaim", "lost", "{accountName: absent, destination: 10.81.0.0/16, nextHop: {nodeName: a}}");
+  const Json json = ToJson(Plan(blue, {RouteTo("typo", "10.80.0.1/16", 50), lost}));
+  EXPECT_EQ(json["changes"].Items().size(), 1);
+  Lines reasons;
+  for (const Json& problem : json["problems"].Items()) reasons.push_back(problem["reason"].Text());
+  EXPECT_THAT(reasons, ElementsAre("Refused", "LimitReached", "AccountNotReady")) << json.Dump();
+  EXPECT_THAT(json["notes"].Dump(), HasSubstr("only observes"));
+}
+
+TEST_P(Simulated, AnyReadThatFailsFailsTheReport) {
+  Operate(blue, AllKinds("prod"));
+  const auto fail_from = [&](int skip) {
+    front->ClearFaults();
+    front->ClearRequests();
+    clock.Advance(1h);  // For the cloud's rate limit.
+    front->Inject({.method = "GET", .skip = skip, .count = sandbox::kForever});
+  };
+  const auto disturbed = [&] { return std::ranges::any_of(front->Requests(), &sandbox::LoggedRequest::faulted); };
+  for (const bool planning : {false, true}) {
+    int skip = 0;
+    for (bool succeeded = false; !succeeded; ++skip) {
+      fail_from(skip);
+      succeeded =
+          planning ? static_cast<bool>(MakeForecast({"default", blue}, Clouds(), context)) : static_cast<bool>(Read());
+      ASSERT_NE(succeeded, disturbed()) << "from read " << skip << (planning ? " of a plan" : " of an audit");
+    }
+    EXPECT_GT(skip, 3);
+  }
+}
+
+TEST_P(Simulated, BalancersThatMayNotBeListedAreAnErrorUnlessLeftOut) {
+  Operate(blue, AllKinds("prod"));
+  front->Inject({.path = "*alancers", .count = sandbox::kForever, .reply = {.status = 403}});
+  EXPECT_THAT(ErrorOf(Read({kQuotas})).message, HasSubstr("--without loadBalancers"));
+  EXPECT_THAT(Must(Read({kQuotas, "loadBalancers"})).items, SizeIs(testing::Ge(2)));
+}
+
+TEST_P(Simulated, CleanupGetsPastLostRepliesAndLeavesTheOtherCluster) {
+  Operate(green, AllKinds("green", "", "10.81.0.0/16"));
+  const Lines before = Everything();
+  Operate(blue, AllKinds("blue"));
+  Operate(blue, {Address("kept", "reclaimPolicy: Retain")});
+
+  front->Inject({.method = "DELETE", .effect = Effect::kDropReply, .count = 2});
+  front->Inject({.method = "DELETE", .effect = Effect::kDropRequest, .count = 2});
+  EXPECT_THAT(Clean({blue_id}), IsEmpty());
+  EXPECT_THAT(Everything(), testing::AllOf(SizeIs(before.size() + 1), Contains(HasSubstr("claim=default.kept"))));
+  EXPECT_THAT(Clean({.cluster = blue_id, .include_retained = true}), IsEmpty());
+  EXPECT_EQ(Everything(), before);
+}
+
+TEST_P(Simulated, CleanupKeepsTheAddressOfABalancerThatWillNotGo) {
+  Operate(blue, {Account("blue"), Balancer("web")});
+  const Lines before = Everything();
+  Operate(blue, {RouteTo("vpn", "10.80.0.0/16", 50)});
+  front->Inject({.method = "DELETE", .path = "*alancers/*", .count = sandbox::kForever});
+  EXPECT_THAT(Clean({blue_id}), SizeIs(before.size()));
+  EXPECT_EQ(Everything(), before);
+}
+
+TEST_P(Simulated, CleanupSparesWhatHasChangedSinceItWasListed) {
+  Operate(blue, {Account("blue"), Address("moved"), Address("kept"), Address("reclaimed")});
+  Objects claims;
+  const auto read_claims = [&]() -> Result<ClaimRoll> { return ClaimRoll(blue_id, claims); };
+  const auto meanwhile = [&] {
+    Operate(green, {Account("green", fmt::format("takeOverFrom: [{{clusterID: {}}}]", kBlue)), Address("moved")});
+    Operate(blue, {Address("kept", "reclaimPolicy: Retain")});
+    claims = {Account("blue"), Address("reclaimed")};
+  };
+  EXPECT_THAT(Clean({.cluster = blue_id, .read_claims = read_claims}, meanwhile),
+              UnorderedElementsAre(HasSubstr("changed hands"), HasSubstr("been retained"), HasSubstr("made again")));
+  EXPECT_THAT(Everything(), SizeIs(3));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Simulated, testing::Values("openstack", "hetzner", "azure"),
+                         [](const auto& each) { return each.param; });
+
+TEST(ClusterCopy, AppliesAsKubectlDoes) {
+  Json live = Ours("FloatingIPClaim", "web", "{family: IPv4, target: {nodeName: a}, reclaimPolicy: Retain}");
+  const Json last = Ours("FloatingIPClaim", "web", "target: {nodeName: a}");
+  live.At("metadata").At("annotations").Set("kubectl.kubernetes.io/last-applied-configuration", last.Dump());
+  live.Set("status", Yaml("id: ours"));
+  Json manifest = Ours("FloatingIPClaim", "web", "target: {portID: p}");
+  manifest.Set("status", Yaml("id: from-a-backup"));
+
+  const Json applied = ClusterCopy({live}, WallTime()).Applied(manifest);
+  EXPECT_EQ(applied["spec"], Yaml("{family: IPv4, target: {portID: p}, reclaimPolicy: Retain}"));
+  EXPECT_EQ(applied["status"], live["status"]);
+}
+
+}  // namespace
+}  // namespace claimant::admin
