@@ -1,7 +1,9 @@
 // The OpenStack provider against clouds and failures that only the simulator can play.
+#include <random>
 #include <thread>
 
 #include "e2e/contract/openstack_bed.h"
+#include "operator/http/client.h"
 
 namespace claimant::contract {
 namespace {
@@ -77,6 +79,77 @@ TEST(SimulatedCatalog, ACloudsYamlAloneFindsTheOnlyNetworksAndProvider) {
   EXPECT_THAT(us.List(Kind::kRoute), IsEmpty());
 }
 
+TEST(SimulatedCatalog, ABadCaSaysHowToSupplyOne) {
+  Backend backend = SimulateOpenStack({});
+  backend.credentials.files["ca.crt"] = "-----BEGIN CERTIFICATE-----\nnonsense\n";
+  const auto settings = Must(backend.cloud.configure(backend.credentials, backend.block));
+  const cloud::Context context{.clock = backend.clock, .transports = http::MakeTransportFactory()};
+  EXPECT_THAT(ErrorOf(settings->Connect(context)).message, HasSubstr("as ca.crt, in PEM"));
+}
+
+TEST(SimulatedNames, TheLongestOfEverythingFitsANeutronWithShortTags) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"max-tag-length", "60"}});
+  Driver us(bed.backend);
+  const auto owner = [&](int cluster) {
+    const ClusterId id = Must(ClusterId::Parse(fmt::format("{}0417ac7-0000-4000-8000-000000000000", cluster)));
+    return Owner(std::string(20, 'p'), id, us.site().scope().project);
+  };
+  for (const Kind kind : kKinds) {
+    Desired desired = Want(kind, bed.backend);
+    if (kind == Kind::kLoadBalancer) BalancerOf(desired).manage_security_group = true;
+    for (const ClaimName& claim :
+         {ClaimName{kind, std::string(63, 'n'), std::string(253, 'x')}, {kind, "n", std::string(61, 'x')}}) {
+      const ResourceId id = us.Take(Must(us.site().Create(owner(0).PermitFor(claim, true), desired))).created.value();
+      const auto follow = [&](const Owner& by, bool deleting) {
+        while (const std::optional<Resource> now = Must(us.provider().Read(kind, id))) {
+          const Owned owned = by.Prove(*now).value();
+          const cloud::Next next = Must(deleting ? us.site().Delete(owned) : us.site().Converge(owned, desired));
+          if (!std::holds_alternative<cloud::Step>(next)) return;
+          ASSERT_EQ(us.Take(std::get<cloud::Step>(next)).error, std::nullopt);
+        }
+      };
+      // Each handover makes the mark longer.
+      for (int cluster = 1; cluster <= 6; ++cluster) {
+        const Resource before = us.Read(kind, id);
+        const Acquisition proof = owner(cluster).TakeOver(before, owner(cluster - 1).cluster(), claim).value();
+        ASSERT_EQ(us.Take(std::get<cloud::Step>(Must(us.site().Acquire(proof)))).error, std::nullopt);
+        follow(owner(cluster), false);
+      }
+      follow(owner(6), true);
+      EXPECT_THAT(us.List(kind), IsEmpty());
+    }
+  }
+}
+
+TEST(SimulatedNames, OneAddressOnTwoExternalNetworksIsTwoResourcesAndOurMarkInAnotherProjectIsNotOurs) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  const Json twin = OpenStackBed::AddNetwork(bed.administrator, "twin", {"203.0.113.0/24"})[0]["network_id"];
+  bed.administrator.Call("PUT", "/v2.0/networks/" + twin.Text(), Yaml("network: {'router:external': true}"));
+  Driver us(bed.backend);
+  const Resource ours = us.Read(Kind::kFloatingIp, us.Make("web", WantAddress()));
+  const Json same_address = Json::Object({{"floating_network_id", twin},
+                                          {"project_id", bed.member.project_id()},
+                                          {"floating_ip_address", ours.as<FloatingIp>().address->ToString()}});
+  const Json other = bed.administrator.Create("/v2.0/floatingips", same_address);
+  const Json copy = bed.administrator.Create(
+      "/v2.0/floatingips", Json::Object({{"floating_network_id", twin}, {"description", ours.mark->ToText()}}));
+
+  EXPECT_THAT(us.List(Kind::kFloatingIp), SizeIs(2));
+  EXPECT_EQ(us.owner().StandingOf(us.Listed(Kind::kFloatingIp, Must(ResourceId::Parse(other["id"].Text())))),
+            Standing::kUnmarked);
+
+  // An administrator's credentials see every project.
+  Backend all_seeing = bed.backend;
+  all_seeing.credentials = {"clouds.yaml", CloudsYaml(bed)};
+  all_seeing.block = {{"cloud", "admin"}};
+  const Driver administrator(all_seeing);
+  const Resource elsewhere = administrator.Read(Kind::kFloatingIp, ours.id);
+  EXPECT_EQ(administrator.owner().StandingOf(elsewhere), Standing::kUnmarked);
+  EXPECT_EQ(administrator.owner().StandingOf(
+                administrator.Read(Kind::kFloatingIp, Must(ResourceId::Parse(copy["id"].Text())))),
+            Standing::kOurs);
+}
+
 TEST(SimulatedTokens, AreRenewedBeforeTheyExpire) {
   const OpenStackBed bed = OpenStackBed::Simulated({{"token-lifetime", "60s"}});
   const Driver us(bed.backend);
@@ -129,6 +202,58 @@ TEST(SimulatedFailures, ACreateIsUnknownOnlyIfItMayHaveArrived) {
   bed.Control("POST", "expire-tokens");
   EXPECT_EQ(state({.path = "*/auth/tokens", .effect = Effect::kDropReply}), State::kRejected);
   EXPECT_THAT(us.List(Kind::kFloatingIp), SizeIs(2));
+}
+
+TEST(SimulatedFailures, TwoHundredLivesWithLostRequestsAndRepliesLeaveNothing) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the run must replay.
+  int lost = 0;
+  const auto take = [&](const cloud::Step& step) {
+    const Effect effect = random() % 2 == 0 ? Effect::kDropRequest : Effect::kDropReply;
+    if (random() % 3 == 0) bed.backend.front->Inject({.method = step.write().method, .effect = effect});
+    lost += us.Take(step).state == State::kUnknown ? 1 : 0;
+    bed.backend.front->ClearFaults();
+  };
+  for (int life = 0; life < 200; ++life) {
+    const Kind kind = kKinds[life % kKinds.size()];
+    Desired desired = Want(kind, bed.backend);
+    if (kind == Kind::kLoadBalancer) BalancerOf(desired).manage_security_group = true;
+    if (auto* route = std::get_if<DesiredRoute>(&desired.body)) route->machine = bed.backend.attachment_points[0];
+    // Some are deleted half made. All that is known of each is what a listing shows.
+    for (int turn = 0, making = 1 + static_cast<int>(random() % 12);; ++turn) {
+      ASSERT_LT(turn, 100);
+      const std::vector<Resource> listed = us.List(kind);
+      ASSERT_THAT(listed, SizeIs(testing::Le(1)));
+      if (listed.empty() && turn >= making) break;
+      const std::optional<Owned> owned = listed.empty() ? std::nullopt : us.owner().Prove(listed[0]);
+      const cloud::Next next = listed.empty()  ? Must(us.site().Create(us.PermitFor(kind, "churn"), desired))
+                               : turn < making ? Must(us.site().Converge(owned.value(), desired))
+                                               : Must(us.site().Delete(owned.value()));
+      if (const auto* step = std::get_if<cloud::Step>(&next)) take(*step);
+    }
+  }
+  EXPECT_GT(lost, 200);
+  for (const char* collection : {"/v2.0/floatingips", "/v2.0/address-groups", "/v2/lbaas/loadbalancers"}) {
+    EXPECT_THAT(bed.member.List(collection), IsEmpty());
+  }
+  EXPECT_THAT(bed.member.Call("GET", "/v2.0/security-groups").Dump(), Not(HasSubstr("cl1-")));
+  EXPECT_THAT(bed.member.Call("GET", "/v2.0/ports").Dump(), Not(HasSubstr("10.80.0.0")));
+}
+
+TEST(SimulatedFailures, ADeleteThatPolicyRefusesIsDeniedAndTheAddressCanStillBeRetained) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  const Resource ip = us.Read(Kind::kFloatingIp, us.Make("web", WantAddress()));
+  const Json refusal =
+      Yaml("NeutronError: {type: PolicyNotAuthorized, message: 'rule:delete_floatingip is disallowed by policy'}");
+  bed.backend.front->Inject({.method = "DELETE", .count = kForever, .reply = http::JsonResponse(403, refusal)});
+
+  const Error error = us.Take(std::get<cloud::Step>(Must(us.site().Delete(*us.owner().Prove(ip))))).error.value();
+  EXPECT_EQ(error.kind, ErrorKind::kDenied);
+  EXPECT_THAT(error.message, HasSubstr("delete_floatingip"));
+  us.Remark(Kind::kFloatingIp, ip.id, us.owner().Prove(ip)->MarkRetained(true));
+  EXPECT_TRUE(IsRetained(us.Listed(Kind::kFloatingIp, ip.id).mark.value()));
 }
 
 TEST(SimulatedFailures, TooManyRequestsHoldsTheAccountOff) {
@@ -226,6 +351,22 @@ TEST(SimulatedOctavia, ABalancerInErrorIsReportedAndCanBeDeleted) {
   EXPECT_THAT(us.Delete(Kind::kLoadBalancer, id), SizeIs(1));
 }
 
+TEST(SimulatedOctavia, AWriteToABalancerThatHasBecomeBusyIsAConflictAndThenAWaitThatHoldsUpNoOther) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  Desired desired = WantBalancer(bed.backend);
+  const Resource before = us.Read(Kind::kLoadBalancer, us.Make("web", desired));
+  BalancerOf(desired).members.pop_back();
+  const auto step = std::get<cloud::Step>(Must(us.site().Converge(*us.owner().Prove(before), desired)));
+  bed.Control("PUT", "status/" + before.id.text(), R"({"provisioning_status": "PENDING_UPDATE"})");
+
+  EXPECT_EQ(us.Take(step).error.value().kind, ErrorKind::kConflict);
+  EXPECT_EQ(ErrorOf(us.TrySettle(before.id, desired)).message, "still waiting: the load balancer is PENDING_UPDATE");
+  us.Make("other", desired);
+  bed.Control("PUT", "status/" + before.id.text(), R"({"provisioning_status": "ACTIVE"})");
+  EXPECT_THAT(us.Settle(before.id, desired), SizeIs(1));
+}
+
 TEST(SimulatedOctavia, AMonitorInErrorIsReportedAndMadeAgainLater) {
   const OpenStackBed bed = OpenStackBed::Simulated();
   Driver us(bed.backend);
@@ -261,6 +402,29 @@ TEST(SimulatedRouter, ANameThatFitsTwoIsAmbiguousButNotForAnAccountThatIsRunning
   const Error error = ErrorOf(fresh.site().Create(fresh.PermitFor(Kind::kRoute, "other"), WantRoute(bed.backend, 1)));
   EXPECT_EQ(error.kind, ErrorKind::kAmbiguous);
   EXPECT_THAT(error.message, AllOf(HasSubstr(bed.ids.router), HasSubstr(twin["id"].Text())));
+}
+
+TEST(SimulatedRouter, RoutesThatWerePlannedTogetherAndAnOutsideEditAllEndUpInTheRouter) {
+  const OpenStackBed bed = OpenStackBed::Simulated();
+  Driver us(bed.backend);
+  std::vector<cloud::Step> adds;
+  for (int i = 0; i < 25; ++i) {
+    const Desired desired = WantRoute(bed.backend, i);
+    const ResourceId id = us.Create(fmt::format("node-{}", i), desired);
+    const auto next = [&] {
+      const Resource route = us.Read(Kind::kRoute, id);
+      return std::get<cloud::Step>(Must(us.site().Converge(*us.owner().Prove(route), desired)));
+    };
+    us.Take(next());
+    adds.push_back(next());
+  }
+  bed.backend.add_unmarked();
+
+  for (const cloud::Step& add : adds) {
+    EXPECT_EQ(add.write().lock, "router/" + bed.ids.router);
+    EXPECT_EQ(us.Take(add).state, State::kDone);
+  }
+  EXPECT_THAT(bed.member.List("/v2.0/routers")[0]["routes"].Items(), SizeIs(26));
 }
 
 TEST(SimulatedRouter, WithoutAddressGroupsRoutesAreLacking) {

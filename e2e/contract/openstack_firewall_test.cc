@@ -141,7 +141,7 @@ TEST_P(OpenStack, SourceRangesAreEnforcedByTheGroupOnOvnAndByTheListenerOtherwis
   }
 
   balancer.source_ranges.clear();
-  EXPECT_THAT(us.Settle(id, desired), Not(IsEmpty()));
+  EXPECT_THAT(us.Settle(id, desired).at(0), StartsWith(ovn() ? "open " : "update listener")) << "nothing closes first";
   EXPECT_THAT(Only("/v2/lbaas/listeners")["allowed_cidrs"].Items(), IsEmpty());
   if (ovn()) {
     EXPECT_THAT(RulesOf(GroupsIn(bed).at(0)), ElementsAre("ingress tcp 30080-30080 0.0.0.0/0"));
@@ -178,7 +178,7 @@ TEST_P(OpenStack, ASecurityGroupChangesHandsWithItsBalancerAndGoesIfThatIsDelete
   const ResourceId id = old.Make("web", desired);
   const Json before = GroupsIn(bed).at(0);
 
-  Acquire(Kind::kLoadBalancer, id, "web", &old);
+  Acquire(Kind::kLoadBalancer, id, "web");
   us.Settle(id, desired);
   ASSERT_THAT(GroupsIn(bed), SizeIs(1));
   const Json after = GroupsIn(bed)[0];

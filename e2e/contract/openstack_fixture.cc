@@ -2,7 +2,12 @@
 
 namespace claimant::contract {
 
+namespace {
+
 std::string Itself(const testing::TestParamInfo<std::string>& info) { return info.param; }
+
+}  // namespace
+
 INSTANTIATE_TEST_SUITE_P(Simulated, OpenStack, testing::Values("Ovn", "Amphora"), Itself);
 INSTANTIATE_TEST_SUITE_P(Real, OpenStack, testing::Values("RealOvn"), Itself);
 
@@ -62,21 +67,16 @@ Result<cloud::Step> OpenStack::Plan(const Desired& desired) const {
   return us.site().Create(us.PermitFor(desired.kind(), "planned"), desired);
 }
 
-Driver::Steps OpenStack::Acquire(Kind kind, const ResourceId& id, const std::string& name, const Driver* from) {
-  const ClaimName claim{kind, kind == Kind::kRoute ? "" : "default", name};
+Driver::Steps OpenStack::Acquire(Kind kind, const ResourceId& id, const std::string& name) {
   Driver::Steps steps;
-  while (steps.size() < 5) {
-    AwaitRest();
-    const Resource resource = us.Read(kind, id);
-    if (us.owner().Prove(resource)) return steps;
-    const std::optional<Acquisition> proof = from != nullptr
-                                                 ? us.owner().TakeOver(resource, from->owner().cluster(), claim)
-                                                 : us.owner().Adopt(resource, claim, /*retained=*/true);
-    const auto step = std::get<cloud::Step>(Must(us.site().Acquire(proof.value())));
-    if (const auto error = us.Take(step).error) throw std::runtime_error(error->message);
-    steps.push_back(step.write().summary);
-  }
-  throw std::runtime_error("the steps do not end: " + Join(steps, "; "));
+  Driver watched = us;
+  watched.take_instead = [&](const cloud::Step& step) {
+    cloud::Outcome outcome = us.Take(step);
+    if (!outcome.error) steps.push_back(step.write().summary);
+    return outcome;
+  };
+  EXPECT_EQ(Must(watched.Acquire(kind, id, name)), id);
+  return steps;
 }
 
 int OpenStack::ListingsUntilDriftShows(const ResourceId& id, const Desired& desired) const {

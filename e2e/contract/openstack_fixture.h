@@ -27,8 +27,8 @@ class OpenStack : public testing::TestWithParam<std::string> {
   std::string AddSecurityGroup(const std::string& name, const std::string& description = "");
 
   Result<cloud::Step> Plan(const Desired& desired) const;
-  // Has `us` adopt the resource for the claim of that name, or take it over from `from`.
-  Driver::Steps Acquire(Kind kind, const ResourceId& id, const std::string& name, const Driver* from = nullptr);
+  // Driver::Acquire, which gives the steps that it took.
+  Driver::Steps Acquire(Kind kind, const ResourceId& id, const std::string& name);
   // How many listings it takes until one shows that the resource is not as desired; at most 11.
   int ListingsUntilDriftShows(const ResourceId& id, const Desired& desired) const;
 

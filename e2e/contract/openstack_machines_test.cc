@@ -209,7 +209,7 @@ TEST_P(OpenStack, EachKindIsTakenOverInOneWriteAndNeedsNoOther) {
     SCOPED_TRACE(NamesOf(desired.kind()).noun);
     const ResourceId id = old.Make("web", desired);
     const Resource before = old.Read(desired.kind(), id);
-    EXPECT_THAT(Acquire(desired.kind(), id, "web", &old), ElementsAre(StartsWith("take over ")));
+    EXPECT_THAT(Acquire(desired.kind(), id, "web"), ElementsAre(StartsWith("take over ")));
     // A listener's name starts with the prefix.
     EXPECT_THAT(us.Settle(id, desired), Each("update listener TCP/80"));
 
@@ -245,12 +245,7 @@ TEST_P(OpenStack, ABorrowedAddressIsAttachedAndDetachedAndOtherwiseUntouched) {
   const ResourceId id = AddAddress(bed, "made by Terraform", {"team=shop"});
   bed.TakeRequests();
   for (const std::string& port : {bed.backend.attachment_points[0], std::string()}) {
-    // Neutron changes the revision again after its reply.
-    for (int attempt = 0; attempt < 5; ++attempt) {
-      const Resource borrowed = us.Read(Kind::kFloatingIp, id);
-      const cloud::Next next = Must(us.site().Attach(us.owner().Borrow(borrowed).value(), port));
-      if (const auto* step = std::get_if<cloud::Step>(&next)) us.Take(*step);
-    }
+    Must(us.AttachBorrowed(id, port));
     EXPECT_EQ(Only("/v2.0/floatingips")["port_id"].Text(), port);
   }
   EXPECT_THAT(bed.TakeRequests(), Each(Not(StartsWith("DELETE"))));

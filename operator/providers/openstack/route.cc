@@ -255,6 +255,8 @@ Result<std::optional<Resource>> ReadRoute(Client& client, const std::string& rou
       RecordOf(*record).pair = Record::Pair::kPortGone;
       TRY(client.Find(kPorts, port_id, [&](const Fields& port) { TakePort(port, *record); }));
     }
+    // A mere reservation covers nothing in the router.
+    if (record->as<Route>().recorded.empty()) return record;
     routes = TRY(JoinWithRouter(client, router_id, {*record}, record->as<Route>().destination));
   }
   const auto route = std::ranges::find(routes, id, &Resource::id);

@@ -38,14 +38,23 @@ Write Remove(const SecurityGroup& group) {
   return kSecurityGroups.Delete("delete security group " + Printable(group.id), group.id);
 }
 
+Write DeleteRule(const SecurityGroup& group, const std::string& id) {
+  return kRules.Delete(fmt::format("delete rule {} of security group {}", Printable(id), Printable(group.id)), id);
+}
+
 // A new group lets everything out, which would widen a port that does not. Those rules go like any other surplus.
 std::optional<Write> FixRules(const SecurityGroup& group, const std::set<Rule>& wanted) {
   std::set<Rule> missing = wanted;
+  std::optional<Write> afterwards;
   for (const auto& [id, rule] : group.rules) {
     if (rule && missing.erase(*rule) > 0) continue;
-    return kRules.Delete(fmt::format("delete rule {} of security group {}", Printable(id), Printable(group.id)), id);
+    // A port that stays open, to other sources, is not closed in between.
+    const auto same_port = rule ? wanted.lower_bound({rule->protocol, rule->port}) : wanted.end();
+    if (same_port == wanted.end() || same_port->protocol != rule->protocol || same_port->port != rule->port)
+      return DeleteRule(group, id);
+    if (!afterwards) afterwards = DeleteRule(group, id);
   }
-  if (missing.empty()) return std::nullopt;
+  if (missing.empty()) return afterwards;
 
   Json rules = Json::Array();
   std::set<std::string> ports;
