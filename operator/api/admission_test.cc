@@ -119,6 +119,13 @@ TEST_F(Admission, RefusesASecondClaimOnOneThing) {
   EXPECT_THAT(FaultsOf(RouteTo("default", "0.0.0.0/0")), IsEmpty());
 }
 
+TEST_F(Admission, IdsThatDifferOnlyInLetterCaseNameOneThing) {
+  Put(AccountWith("allow: {existing: {}}"));
+  Put(BalancerWith("first", "existing: {id: /loadBalancers/Web, policy: Adopt}"));
+  EXPECT_THAT(FaultsOf(BalancerWith("second", "existing: {id: /LOADBALANCERS/web, policy: Adopt}")),
+              ElementsAre(HasSubstr("default/first already claims")));
+}
+
 TEST_F(Admission, OnlyAllowedNamespacesMayClaim) {
   Put(AccountWith("allow: {claims: {matchExpressions: [{key: tier, operator: NotIn, values: [guest]}]}}"));
   const Json claim = ObjectOf("FloatingIPClaim", "ip", "{}");

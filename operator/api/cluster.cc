@@ -17,7 +17,7 @@ std::vector<std::string> WantsOf(const Claim& claim) {
   if (claim.existing && claim.name.kind != Kind::kRoute) {
     const Existing& existing = *claim.existing;
     wants.push_back(fmt::format("existing {} {} {}", NamesOf(claim.name.kind).field, claim.account,
-                                existing.address ? existing.address->ToString() : existing.id));
+                                existing.address ? existing.address->ToString() : ToLower(existing.id)));
   } else if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
     wants.push_back(fmt::format("route {} {}", claim.account, route->destination.ToString()));
   } else if (const auto* ip = std::get_if<DesiredFloatingIp>(&claim.desired.body); ip && ip->address) {
