@@ -219,10 +219,13 @@ Result<Next> ConvergeBalancer(const Surroundings& here, const Owned& resource, c
 std::optional<Write> NextRuleRemoval(const Resource& balancer) {
   const Result<SecurityGroup>& group = SecurityGroupOf(balancer);
   if (!group || !balancer.mark) return std::nullopt;
-  const std::vector<const SecurityRule*> rules = RulesOf(*group, IdOf(balancer), balancer.mark->identity);
-  if (rules.empty()) return std::nullopt;
-  // Those that allow go first, so that a balancer on its way out admits no one new.
-  return RuleWrite(*group, *std::ranges::min(rules, {}, &SecurityRule::priority), /*removing=*/true);
+  const ArmId id = IdOf(balancer);
+  const std::string& identity = balancer.mark->identity;
+  for (const SecurityRule* rule : RulesOf(*group, id, identity)) {
+    const bool stands_in = rule->Identity() == identity && rule->BalancerIn(id.Group()) == id;
+    if (AreRemains(balancer) || !stands_in) return RuleWrite(*group, *rule, /*removing=*/true);
+  }
+  return std::nullopt;
 }
 
 Status CheckAdoptable(const Resource& balancer) {

@@ -15,15 +15,38 @@ using cloud::Waiting;
 using cloud::Write;
 
 constexpr size_t kMaxNameLength = 80;
+// At the start of each subnet. So is its last.
+constexpr uint32_t kReservedAddresses = 4;
 
 // The platform's own addresses, which no route may capture.
 constexpr std::array kRestrictedRanges{"168.63.129.16/32", "169.254.0.0/16", "127.0.0.0/8", "224.0.0.0/4"};
 
-Result<Json> RouteDocument(Json document, const DesiredRoute& route) {
+// Azure accepts both of these, and then drops the traffic. Sending a subnet through an appliance is common, though.
+Status CheckRouteAgainst(const Subnet& subnet, const DesiredRoute& route) {
+  for (const Cidr& range : subnet.ranges) {
+    const std::string place = fmt::format("subnet {} ({})", Quote(ToLower(subnet.id.name())), range.ToString());
+    if (!route.machine.empty() && range.Contains(route.destination)) {
+      return Invalid(fmt::format(
+          "spec.destination: lies in {}, whose machines it would cut off. Give the pods a range outside the subnets.",
+          place));
+    }
+    const IpAddress& hop = route.next_hop;
+    if (range.Contains(hop) && (hop < range.first().Plus(kReservedAddresses) || !range.Contains(hop.Plus(1)))) {
+      return Invalid(
+          fmt::format("spec.nextHop: Azure reserves {} in {}. Use the address of a machine.", hop.ToString(), place));
+    }
+  }
+  return {};
+}
+
+Result<Json> RouteDocument(Json document, const DesiredRoute& route, const Result<Network>& network) {
   for (const char* range : kRestrictedRanges) {
     if (Cidr::Parse(range)->Contains(route.destination)) {
       return Invalid(fmt::format("spec.destination: Azure reserves {}. Route another range.", range));
     }
+  }
+  if (network) {
+    for (const Subnet& subnet : network->subnets) TRY(CheckRouteAgainst(subnet, route));
   }
   document.At("properties")
       .Set("addressPrefix", route.destination.ToString())
@@ -114,7 +137,7 @@ class AzureSite final : public cloud::Site {
     if (!capabilities().Has(FeatureOf(kind))) return Invalid("the account " + capabilities().lacks.at(FeatureOf(kind)));
     if (kind == Kind::kRoute) {
       const auto& route = desired.as<DesiredRoute>();
-      Json document = TRY(RouteDocument({}, route));
+      Json document = TRY(RouteDocument({}, route, here_->network));
       return Step(permit, kind,
                   WriteTo(placement_.route_table->Child("routes", permit.mark().identity), "PUT",
                           "add the route " + Describe(route), std::move(document)));
@@ -209,7 +232,7 @@ class AzureSite final : public cloud::Site {
   Result<Next> ConvergeRoute(const Owned& resource, const DesiredRoute& desired, bool failed) const {
     const auto& route = resource->as<Route>();
     if (route.destination != desired.destination || route.installed != std::vector{desired.next_hop}) {
-      Json document = TRY(RouteDocument(DocumentOf(*resource), desired));
+      Json document = TRY(RouteDocument(DocumentOf(*resource), desired, here_->network));
       return Next(Step(resource, Rewrite(*resource, "change the route to " + Describe(desired), std::move(document))));
     }
     // The route is put in place all the same, so that it works as soon as the interface forwards.

@@ -97,7 +97,10 @@ Outcome AfterRemoval(ResourceManager& arm, const Write& write, const ArmId& id, 
 // Like a route, and its priority is chosen under the same ETag.
 Outcome WriteSecurityRule(ResourceManager& arm, const Write& write, const ArmId& id) {
   const Result<SecurityGroup> group = ReadSecurityGroup(arm, id.Top());
-  if (!group) return Outcome::Failed(group.error().In("the account"));
+  if (!group) {
+    const Error& error = group.error();
+    return Outcome::Failed(Lasts(error) ? Error{error.kind, "the account " + error.message} : error);
+  }
   const SecurityRule* rule = group->Find(id.name());
   if (write.method == "DELETE" && rule == nullptr) return {};
   if (group->busy) return Busy("network security group");
