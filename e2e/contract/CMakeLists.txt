@@ -2,7 +2,8 @@ if(NOT BUILD_TESTING)
   return()
 endif()
 
-claimant_test_library(contract SOURCES backend.cc contract.cc driver.cc replies.cc USES claimant_cloud claimant_sandbox)
+claimant_test_library(contract SOURCES backend.cc contract.cc driver.cc replies.cc sharing.cc
+  USES claimant_cloud claimant_sandbox)
 # From an archive, the linker would drop tests that nothing refers to.
 target_sources(claimant_contract INTERFACE $<TARGET_OBJECTS:claimant_contract>)
 
@@ -21,5 +22,6 @@ set_tests_properties(contract_openstack_real PROPERTIES ENVIRONMENT GTEST_FILTER
 
 claimant_test(contract_hetzner SOURCES hetzner_kinds_test.cc hetzner_test.cc TIMEOUT 600
   USES claimant_contract claimant_hetzner claimant_sandbox_hetzner claimant_spec)
-claimant_test(contract_azure SOURCES azure_recordings_test.cc azure_test.cc
+claimant_test(contract_azure
+              SOURCES azure_bed.cc azure_firewall_test.cc azure_machines_test.cc azure_recordings_test.cc azure_test.cc
               USES claimant_azure claimant_contract claimant_sandbox_azure_testing claimant_spec)

@@ -19,7 +19,7 @@ whose names start with "contract" and which the cloud may bill, and deletes them
   CLAIMANT_CONTRACT_MACHINES     three addresses of machines in the account's network, with commas between
   CLAIMANT_CONTRACT_BLOCK        optional: the CloudAccount's provider block, such as '{router: main}'
   CLAIMANT_CONTRACT_ROUTES       optional: an unused /16 for routes (10.80.0.0/16)
-  CLAIMANT_CONTRACT_TARGETS      optional: the IDs of two ports or servers to attach a floating IP to
+  CLAIMANT_CONTRACT_TARGETS      optional: the IDs of two ports, servers or network interfaces to attach a floating IP to
 )";
 
 std::string Setting(std::string_view name) {

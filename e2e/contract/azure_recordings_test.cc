@@ -6,8 +6,10 @@
 #include "e2e/spec/specification.h"
 #include "operator/base/fake_clock.h"
 #include "operator/base/file.h"
+#include "operator/providers/azure/attachment.h"
 #include "operator/providers/azure/balancer.h"
 #include "operator/providers/azure/documents.h"
+#include "operator/providers/azure/machines.h"
 #include "operator/providers/azure/reply.h"
 #include "operator/providers/azure/resource_manager.h"
 
@@ -82,7 +84,10 @@ class Audience {
       EXPECT_EQ(arm_->Poll(operation_).state, ended ? Outcome::State::kDone : Outcome::State::kPending);
     } else if (interaction.request.method != "GET") {
       const Outcome outcome = arm_->Start(interaction.request.method, Must(ArmId::Parse(Join(path, "/"))), {}, {});
-      EXPECT_EQ(outcome.state, status == 412 ? Outcome::State::kRejected : Outcome::State::kPending);
+      const bool at_once = interaction.response.headers.Get("Azure-AsyncOperation").empty();
+      EXPECT_EQ(outcome.state, status == 412 ? Outcome::State::kRejected
+                               : at_once     ? Outcome::State::kDone
+                                             : Outcome::State::kPending);
       EXPECT_TRUE(!outcome.error || outcome.error->kind == ErrorKind::kConflict);
       operation_ = outcome.operation;
     } else if (path.size() % 2 == 1) {
@@ -108,6 +113,18 @@ class Audience {
     } else if (id.Is({kLoadBalancers})) {
       Must(CheckReadable(document));
       resources.insert(Must(Decode(Kind::kLoadBalancer, document)).value().name);
+    } else if (id.Is({kVirtualNetworks})) {
+      resources.insert(Must(Network::Decode(document)).subnets.at(0).ranges.at(0).ToString());
+    } else if (id.Is({kInterfaces})) {
+      const ArmId network = id.Group().Child(kVirtualNetworks, "testVnet");
+      resources.insert(Must(Interface::Decode(document, network)).value().addresses.at(0).ToString());
+      const Json written = Must(WithPublicIp(document, id.Group().Child(kPublicIps, "ip"), IpFamily::kIPv4)).value();
+      EXPECT_EQ(written["properties"]["allowPort25Out"], Json(true)) << "a field that the specification lacks";
+    } else if (id.Is({kSecurityGroups})) {
+      // Its default rules are the only recorded ones.
+      Json group = document;
+      group.At("properties").Set("securityRules", document["properties"]["defaultSecurityRules"]);
+      resources.insert(*Must(SecurityGroup::Decode(group)).rules.at(1).traffic.sources.begin());
     }
   }
 
@@ -118,19 +135,22 @@ class Audience {
 
 TEST_F(AzureRecordings, TheClientReadsEveryReply) {
   Audience audience(clock);
-  for (const char* name : {"publicipaddress", "routetable", "loadbalancer", "backendaddresspool"}) {
+  for (const char* name :
+       {"publicipaddress", "routetable", "loadbalancer", "backendaddresspool", "interface", "securitygroup"}) {
     for (const Interaction& interaction : Load(name)) {
       SCOPED_TRACE(interaction.request.method + " " + interaction.request.url.path);
       if (interaction.of_network()) audience.Hear(interaction);
     }
   }
-  EXPECT_THAT(audience.resources, testing::UnorderedElementsAre("no address", "40.121.142.104", "40.121.142.129",
-                                                                "testresource", "testparentresource"));
+  EXPECT_THAT(audience.resources,
+              testing::UnorderedElementsAre("no address", "40.121.142.104", "40.121.142.129", "testresource",
+                                            "testparentresource", "10.0.0.0/24", "10.0.0.4", "azureloadbalancer"));
 }
 
 // Every field's path, with its value unless that is the cloud's to choose or depends on timing.
 void Outline(const Json& json, const std::string& path, std::set<std::string>& lines) {
-  static const std::set<std::string> varying{"etag", "resourceGuid", "ipAddress", "message", "provisioningState"};
+  static const std::set<std::string> varying{
+      "etag", "resourceGuid", "ipAddress", "message", "provisioningState", "description", "internalDomainNameSuffix"};
   for (const Json& item : json.Items()) Outline(item, path + "[]", lines);
   for (const auto& [key, value] : json.Members()) {
     const bool plain = !value.IsArray() && !value.IsObject() && !varying.contains(key);
@@ -146,7 +166,7 @@ TEST_F(AzureRecordings, TheSimulatorGivesTheRecordedStatusHeadersAndFields) {
   sandbox::Front front(*simulator, clock);
   sandbox::azure::Administrator admin(front, url);
   std::string operation;
-  for (const char* name : {"routetable", "loadbalancer", "backendaddresspool"}) {
+  for (const char* name : {"routetable", "loadbalancer", "backendaddresspool", "interface", "securitygroup"}) {
     for (const Interaction& interaction : Load(name)) {
       const auto& [request, recorded] = interaction;
       SCOPED_TRACE(request.method + " " + request.url.path);

@@ -1,99 +1,16 @@
 // The contract on the simulated Azure, under each behaviour that nobody has verified and with no more permissions
 // than examples/azure-role.json gives; and the traffic of a whole life, held against Azure's specification.
-#include "operator/providers/azure/azure.h"
-
+#include "e2e/contract/azure_bed.h"
 #include "e2e/contract/contract.h"
-#include "e2e/sandbox/azure/azure.h"
-#include "e2e/sandbox/azure/testing.h"
 #include "e2e/spec/specification.h"
 
 namespace claimant::contract {
 namespace {
 
-using sandbox::azure::Administrator;
-
-// Adds what `json` has at a dotted path, through any lists on the way.
-void Pick(const Json& json, std::string_view path, Json& picked) {
-  const size_t dot = path.find('.');
-  if (path.empty()) {
-    picked.Append(json);
-  } else if (json.IsArray()) {
-    for (const Json& item : json.Items()) Pick(item, path, picked);
-  } else {
-    Pick(json[path.substr(0, dot)], dot == std::string_view::npos ? "" : path.substr(dot + 1), picked);
-  }
-}
-
-Json EssenceOf(const Json& body) {
-  Json essence = Json::Array({body["tags"]});
-  for (const char* path : {"addressPrefix",
-                           "nextHopType",
-                           "nextHopIpAddress",
-                           "loadBalancerBackendAddresses.properties.ipAddress",
-                           "ipConfigurations.name",
-                           "ipConfigurations.properties.subnet",
-                           "ipConfigurations.properties.privateIPAddress",
-                           "ipConfigurations.properties.publicIPAddress",
-                           "description",
-                           "access",
-                           "priority",
-                           "protocol",
-                           "sourceAddressPrefix",
-                           "sourceAddressPrefixes",
-                           "destinationAddressPrefixes",
-                           "destinationPortRanges",
-                           "frontendIPConfigurations.name",
-                           "frontendIPConfigurations.properties.subnet",
-                           "backendAddressPools.name",
-                           "backendAddressPools.properties.loadBalancerBackendAddresses.properties.ipAddress",
-                           "probes.name",
-                           "probes.properties.protocol",
-                           "probes.properties.port",
-                           "probes.properties.intervalInSeconds",
-                           "probes.properties.probeThreshold",
-                           "loadBalancingRules.name",
-                           "loadBalancingRules.properties.protocol",
-                           "loadBalancingRules.properties.frontendPort",
-                           "loadBalancingRules.properties.backendPort",
-                           "loadBalancingRules.properties.frontendIPConfiguration",
-                           "loadBalancingRules.properties.backendAddressPool",
-                           "loadBalancingRules.properties.probe"}) {
-    Pick(body["properties"], path, essence);
-  }
-  return essence;
-}
-
-void AddUnmarked(sandbox::Front& front) {
-  sandbox::azure::Administrator admin(front, Must(http::Url::Parse("https://127.0.0.1:1")));
-  admin.Put("publicIPAddresses/Theirs", sandbox::azure::PublicIpBody({{"owner", "administrator"}}));
-  admin.Put("routeTables/nodes-routes/routes/Theirs", sandbox::azure::RouteBody("10.90.0.0/16", "192.0.2.9"));
-  admin.Put("loadBalancers/Theirs", Yaml("{location: westeurope, sku: {name: Standard}}"));
-}
-
-Backend MakeBackend(StringMap settings) {
-  settings["actions"] = sandbox::azure::ActionsOfExampleRole();
-  Backend backend = Simulate(azure::Definition(), {"azure", sandbox::MakeAzure, true}, settings);
-  backend.machines = Addresses({"192.0.2.11", "192.0.2.12", "192.0.2.13"});
-  backend.attachment_points = {Administrator::InterfaceOf("node-1"), Administrator::InterfaceOf("node-2")};
-  backend.add_unmarked = [front = backend.front] { AddUnmarked(*front); };
-  backend.essence = EssenceOf;
-  // Azure leaves out whatever is not set.
-  backend.optional_fields = {"tags",
-                             "tags.claimant",
-                             "tags.claimant-claim",
-                             "tags.claimant-ns",
-                             "tags.claimant-origin",
-                             "loadBalancerBackendAddresses",
-                             "probeThreshold",
-                             "backendAddressPool",
-                             "properties.ipConfiguration",
-                             "properties.publicIPAddress",
-                             "probe"};
-  return backend;
-}
+using sandbox::azure::SecurityRuleBody;
 
 BackendType With(std::string name, const StringMap& settings) {
-  return {std::move(name), [settings] { return MakeBackend(settings); }};
+  return {std::move(name), [settings] { return SimulateAzure(settings); }};
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -110,6 +27,68 @@ INSTANTIATE_TEST_SUITE_P(
                     With("Capitals", {{"letterCase", "upper"}}), With("VaryingCase", {{"letterCase", "varying"}})),
     NameOfBackend);
 INSTANTIATE_TEST_SUITE_P(Azure, Replies, testing::Values(With("Plain", {})), NameOfBackend);
+
+// Azure leaves out whatever is not set, so these say "there is none".
+Backend ForDamage(const std::vector<std::string>& optional_fields) {
+  Backend backend = SimulateAzure({{"healthAtOnce", "true"}});
+  backend.optional_fields.insert(backend.optional_fields.end(), optional_fields.begin(), optional_fields.end());
+  return backend;
+}
+
+TEST(AzureReplies, ADamagedFieldNeverChangesASecurityRule) {
+  Subscription s(ForDamage({"networkSecurityGroup", "description"}));
+  for (const char* name : {"node-1", "node-2", "node-3"}) s.admin.RemoveMachine(name);
+  s.admin.Put("networkSecurityGroups/nodes-nsg/securityRules/ssh", SecurityRuleBody(500, "*", "22"));
+  Desired open = WantBalancer(s.backend);
+  BalancerOf(open).members.resize(1);
+  BalancerOf(open).manage_security_group = true;
+  Desired narrow = open;
+  BalancerOf(narrow).source_ranges = {Must(Cidr::Parse("198.51.100.0/24"))};
+  ExamineLife(s.backend, {open, narrow});
+}
+
+TEST(AzureReplies, ADamagedFieldNeverChangesAMachine) {
+  Subscription s(ForDamage({"ipConfigurations", "virtualMachine", "privateIPAddress", "tags.role"}));
+  const std::string instance = s.admin.AddScaleSet("pool", 1).front();
+  const std::string machine = s.admin.AddMachine({"api", {"192.0.2.20"}, {{"role", "api"}}});
+  ExamineAnswers(s.backend, Kind::kFloatingIp, [&](cloud::Provider&, const cloud::Site& site) {
+    StringMap answers;
+    for (const NodeHints& node : {NodeHints{instance}, NodeHints{machine}, NodeHints{"", {s.backend.machines[0]}}}) {
+      const Result<Machine> found = site.Locate(node);
+      if (!found) continue;
+      std::string& answer = answers["locate " + node.provider_id] = found->attachment_point;
+      for (const IpAddress& address : found->addresses) answer += " " + address.ToString();
+    }
+    if (const auto selected = site.Select({{"role", "api"}})) answers["select"] = std::to_string(selected->size());
+    return answers;
+  });
+}
+
+TEST(AzureReplies, ADamagedFieldNeverChangesAQuotaHealthOrAnAdoption) {
+  Subscription s(ForDamage({"tags.team", "tags.k8s-azure-service"}));
+  Desired checked = WantBalancer(s.backend);
+  BalancerOf(checked).listeners[0].health_check = HealthCheck();
+  s.us.Make("checked", checked);
+  s.admin.Put("publicIPAddresses/theirs", sandbox::azure::PublicIpBody({{"team", "a"}, {"k8s-azure-service", "a/b"}}));
+  ExamineAnswers(s.backend, Kind::kLoadBalancer, [&](cloud::Provider& provider, const cloud::Site& site) {
+    StringMap answers;
+    if (const auto quotas = provider.Quotas()) {
+      for (const cloud::Quota& quota : *quotas) answers[quota.name] = fmt::format("{} of {}", quota.used, quota.limit);
+      answers["quotas"] = std::to_string(quotas->size());
+    }
+    if (const auto balancers = provider.List(Kind::kLoadBalancer, s.us.owner())) {
+      const auto health = balancers->at(0).as<LoadBalancer>().health;
+      if (health) answers["health"] = fmt::format("{} and {}", health->healthy, health->unhealthy);
+    }
+    const auto ip = provider.Read(Kind::kFloatingIp, Subscription::Key("publicIPAddresses/theirs"));
+    const auto proof = ip ? s.us.owner().Adopt(ip->value(), {Kind::kFloatingIp, "a", "b"}, true) : std::nullopt;
+    if (const Result<cloud::Next> next = proof ? site.Acquire(*proof) : Unavailable("unread")) {
+      if (const auto* step = std::get_if<cloud::Step>(&*next))
+        answers["adopt"] = step->write().precondition + step->write().body["tags"].Dump();
+    }
+    return answers;
+  });
+}
 
 void LiveThrough(const Backend& backend) {
   Driver us(backend);
@@ -148,7 +127,7 @@ TEST(AzureSpecification, OurRequestsAndTheSimulatorsRepliesConform) {
   const std::vector<std::string> files{"azure/2024-05-01/publicIpAddress.json", "azure/2024-05-01/routeTable.json",
                                        "azure/2024-05-01/loadBalancer.json", "azure/2024-05-01/networkInterface.json",
                                        "azure/2024-05-01/networkSecurityGroup.json"};
-  Backend backend = MakeBackend({{"healthAtOnce", "true"}});
+  Backend backend = SimulateAzure({{"healthAtOnce", "true"}});
   spec::Exchanges exchanges;
   backend.transports = [&](const http::TransportOptions&) {
     return std::make_shared<http::FunctionTransport>([&](const http::Request& request) {

@@ -128,7 +128,41 @@ TEST_P(EitherWay, AnAddressIsOnlyUnassignedWhereItCannotMoveInOneStep) {
   EXPECT_THAT(us.Settle(id, WantAddress(backend.attachment_points[1])), SizeIs(direct ? 1 : 2));
 }
 
-TEST(HetznerBudget, TenIdleClustersUseLessThanHalfOfIt) {
+// An idle account surveys, and lists what others have, on every tenth sweep. The project has all the routes it can
+// hold.
+TEST(HetznerBudget, TenIdleClustersOfTwentyClaimsUseLessThanHalfOfIt) {
+  Project p({{"spare-servers", "130"}, {"max-floating-ips", "90"}, {"max-load-balancers", "60"}});
+  const PerKind<int> counts{{9, 5, 6}};
+  std::vector<Owner> owners;
+  for (int cluster = 0; cluster < 10; ++cluster) {
+    const Owner& owner = owners.emplace_back(fmt::format("c{}", cluster), p.us.owner().cluster(), "");
+    for (const Kind kind : kKinds) {
+      for (int i = 0; i < counts[kind]; ++i) {
+        const Permit permit = owner.PermitFor({kind, "", fmt::format("claim-{}", i)}, false);
+        ASSERT_FALSE(p.us.Take(Must(p.us.site().Create(permit, Want(kind, p.backend, cluster * 10 + i)))).error);
+      }
+    }
+  }
+  p.backend.front->ClearRequests();
+
+  // One cluster's hour, from its start. The others' are the same.
+  const Duration interval = p.backend.cloud.default_sync_interval;
+  const auto provider = Must(Must(p.backend.cloud.configure(p.backend.credentials, p.backend.block))
+                                 ->Connect({p.backend.clock, p.backend.transports, [](Duration) {}}));
+  for (int sweep = 0; sweep < 1h / interval; ++sweep, p.backend.clock->SleepFor(interval)) {
+    if (sweep % 10 == 0) Must(provider->Survey());
+    for (const Kind kind : kKinds) {
+      const auto own = sweep % 10 == 0 ? std::nullopt : Must(provider->ListOwn(kind, owners[0]));
+      ASSERT_THAT(own ? *own : Must(provider->List(kind, owners[0])), SizeIs(counts[kind] * (own ? 1 : 10)));
+    }
+  }
+  const size_t requests = owners.size() * p.backend.front->Requests().size();
+  RecordProperty("requests", static_cast<int>(requests));
+  EXPECT_LT(requests, 3600U / 2);
+}
+
+// As when each has a claim that the cloud refuses, or selects machines by label.
+TEST(HetznerBudget, TenSmallClustersThatSurveyOnEverySweepUseLessThanHalfOfIt) {
   Project p(StringMap{{"spare-servers", "130"}});
   for (const Kind kind : kKinds) p.us.Make("one", Want(kind, p.backend));
   p.backend.front->ClearRequests();
@@ -204,6 +238,7 @@ TEST_F(HetznerSpecification, DescribesEveryRequestOfOursAndEveryReplyToIt) {
     const Resource resource = p.us.Read(kind, id);
     p.us.Remark(kind, id, p.us.owner().Prove(resource)->MarkRetained(true));
   }
+  for (const Kind kind : kKinds) Must(p.us.provider().ListOwn(kind, p.us.owner()));
   p.us.DeleteAll();
 
   EXPECT_THAT(verbs, ElementsAre("add_route", "add_service", "add_target", "assign", "attach_to_network",

@@ -43,7 +43,8 @@ Json Capitalized(const Json& json, bool is_tags = false) {
     if (is_tags) {
       copy.Set(Upper(key), value);
     } else {
-      copy.Set(key, key == "id" || key == "name" ? Json(Upper(value.Text())) : Capitalized(value, key == "tags"));
+      const bool is_name = (key == "id" || key == "name") && value.AsString();
+      copy.Set(key, is_name ? Json(Upper(value.Text())) : Capitalized(value, key == "tags"));
     }
   }
   // The name of a SKU is an enumeration.

@@ -1,6 +1,7 @@
 // The simulator must be hard to fool: these pin what it refuses, and that each setting changes what it says it does.
 #include "e2e/sandbox/azure/azure.h"
 
+#include "e2e/sandbox/azure/seed.h"
 #include "e2e/sandbox/azure/testing.h"
 #include "operator/base/fake_clock.h"
 
@@ -107,6 +108,43 @@ TEST_F(SimulatedAzure, APublicIpServesOneBalancerAndCannotBeDeletedMeanwhile) {
 
   admin.Delete("loadBalancers/one");
   EXPECT_EQ(admin.Send("DELETE", "publicIPAddresses/a").status, 202);
+}
+
+TEST_F(SimulatedAzure, APublicIpServesOneInterfaceOfItsFamilyAndAPrivateAddressOneUser) {
+  const auto give = [&](const char* machine, const char* ip) {
+    Json interface = admin.Get(Administrator::InterfaceOf(machine));
+    Json& configuration = interface.At("properties").At("ipConfigurations").Items().front();
+    configuration.At("properties").At("publicIPAddress").Set("id", Administrator::IdOf(ip));
+    return admin.Send("PUT", Administrator::InterfaceOf(machine), interface);
+  };
+  Json six = PublicIpBody();
+  six.At("properties").Set("publicIPAddressVersion", "IPv6");
+  admin.Put("publicIPAddresses/six", six);
+  admin.Put("publicIPAddresses/a", PublicIpBody());
+
+  EXPECT_EQ(CodeOf(give("node-1", "publicIPAddresses/six")), "IpConfigAndPublicIpVersionsDoNotMatch");
+  EXPECT_EQ(Poll(give("node-1", "publicIPAddresses/a"))["status"].Text(), "InProgress");
+  EXPECT_EQ(CodeOf(give("node-2", "publicIPAddresses/a")), "PublicIPAddressInUse");
+  EXPECT_EQ(CodeOf(admin.Send("PUT", "networkInterfaces/twin", InterfaceBody({"192.0.2.11"}))),
+            "PrivateIPAddressInUse");
+  EXPECT_EQ(CodeOf(admin.Send("DELETE", Administrator::InterfaceOf("node-2"))), "NicInUse");
+}
+
+TEST_F(SimulatedAzure, SecurityRulesNeedTheirOwnPrioritiesAndTidyRanges) {
+  const auto put = [&](const Json& body) {
+    return admin.Send("PUT", "networkSecurityGroups/nodes-nsg/securityRules/b", body);
+  };
+  const auto from = [&](const char* ranges) {
+    Json body = SecurityRuleBody(501, "", "80");
+    body.At("properties").Set("sourceAddressPrefixes", Yaml(ranges));
+    return CodeOf(put(body));
+  };
+  admin.Put("networkSecurityGroups/nodes-nsg/securityRules/a", SecurityRuleBody(500, "*", "22"));
+  EXPECT_EQ(CodeOf(put(SecurityRuleBody(500, "*", "80"))), "SecurityRuleConflict");
+  EXPECT_EQ(CodeOf(put(SecurityRuleBody(99, "*", "80"))), "SecurityRuleInvalidPriority");
+  EXPECT_EQ(from("[Internet]"), "SecurityRuleInvalidAddressPrefix");
+  EXPECT_EQ(from("[10.0.0.0/8, 10.1.0.0/16]"), "OverlappingSubnetsNotPermittedInSecurityRule");
+  EXPECT_THAT(from("[10.0.0.0/8, 'fd00::/8']"), HasSubstr("DifferentAddressFamilies"));
 }
 
 TEST_F(SimulatedAzure, ALockOnTheGroupStopsDeletesButNotWrites) {

@@ -94,8 +94,14 @@ void AdmitRouteTable(const State& state, const Change& change) {
 void AdmitVirtualNetwork(const State& state, const Change& change) {
   Json& properties = change.document.At("properties");
   Default(properties, "subnets", Json::Array());
+  Default(properties, "virtualNetworkPeerings", Json::Array());
+  Default(properties, "enableDdosProtection", false);
+  Default(properties, "privateEndpointVNetPolicies", "Disabled");
   const std::vector<Cidr> space = RangesOf(properties["addressSpace"]);
-  for (const Json& subnet : properties["subnets"].Items()) {
+  for (Json& subnet : properties.At("subnets").Items()) {
+    Default(subnet.At("properties"), "delegations", Json::Array());
+    Default(subnet.At("properties"), "privateEndpointNetworkPolicies", "Disabled");
+    Default(subnet.At("properties"), "privateLinkServiceNetworkPolicies", "Enabled");
     const Json& group = subnet["properties"]["networkSecurityGroup"];
     if (!group.IsNull()) Referenced(state, group, kSecurityGroupType, subnet);
     for (const Cidr& range : RangesOf(subnet["properties"])) {

@@ -47,10 +47,13 @@ RouteTable:
 Subnet:
   <<: *child
   properties: {provisioningState: readOnly, addressPrefix: string, addressPrefixes: [string], routeTable: reference,
-               networkSecurityGroup: reference, ipConfigurations: readOnly}
+               networkSecurityGroup: reference, ipConfigurations: readOnly, delegations: [{<<: *child}],
+               privateEndpointNetworkPolicies: Enabled|Disabled, privateLinkServiceNetworkPolicies: Enabled|Disabled}
 VirtualNetwork:
   <<: *resource
-  properties: {<<: *provisioned, addressSpace: {addressPrefixes: [string]}, subnets: [Subnet]}
+  properties: {<<: *provisioned, addressSpace: {addressPrefixes: [string]}, subnets: [Subnet],
+               virtualNetworkPeerings: [{<<: *child}], enableDdosProtection: bool,
+               privateEndpointVNetPolicies: Disabled|Basic}
 
 SecurityRule:
   <<: *child

@@ -125,6 +125,13 @@ Json PublicIpBody(const StringMap& tags) {
       .Set("tags", tags);
 }
 
+Json SecurityRuleBody(int priority, std::string_view source, std::string_view ports) {
+  Json properties =
+      Yaml("{direction: Inbound, access: Allow, protocol: Tcp, sourcePortRange: '*', destinationAddressPrefix: '*'}");
+  properties.Set("priority", priority).Set("sourceAddressPrefix", source).Set("destinationPortRange", ports);
+  return Json::Object({{"properties", properties}});
+}
+
 Json RouteBody(std::string_view destination, std::string_view next_hop) {
   return Json::Object({{"properties", Json::Object({{"addressPrefix", destination},
                                                     {"nextHopType", "VirtualAppliance"},

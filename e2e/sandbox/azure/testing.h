@@ -58,5 +58,7 @@ std::string ActionsOfExampleRole();
 // A Standard public IP in the seeded region.
 Json PublicIpBody(const StringMap& tags = {});
 Json RouteBody(std::string_view destination, std::string_view next_hop);
+// Lets TCP in, to any address.
+Json SecurityRuleBody(int priority, std::string_view source, std::string_view ports);
 
 }  // namespace claimant::sandbox::azure

@@ -116,10 +116,8 @@ http::Response Writes::Put(const Target& target, const http::Headers& headers, c
   http::Response response = Start(target, std::move(document), "Updating");
   response.status = creates ? 201 : 200;
   // An interface without a machine has no host to wait for.
-  if (target.type->name == "networkInterfaces" && !before["properties"].Has("virtualMachine")) {
-    Operation& operation = operations_[running_.extract(ToLower(target.ParentId())).mapped()];
-    End(operation);
-    if (!operation.fails) response.headers = {{"Content-Type", response.headers.Get("Content-Type")}};
+  if (target.type->name == "networkInterfaces" && !before["properties"].Has("virtualMachine") && EndNow(target)) {
+    response.headers = {{"Content-Type", response.headers.Get("Content-Type")}};
   }
   response.body = Existing(state_, target).Dump();
   return response;
@@ -144,7 +142,7 @@ http::Response Writes::Delete(const Target& target, const http::Headers& headers
   RequireUnused(Existing(state_, target));
 
   http::Response response = Start(target, *state_.Find(target.ParentId()), "Deleting");
-  response.status = 202;
+  response.status = target.type->name == "networkInterfaces" && EndNow(target) ? 200 : 202;
   std::string result = response.headers.Get("Azure-AsyncOperation");
   result.replace(result.find("/operations/"), std::string_view("/operations/").size(), "/operationResults/");
   if (!state_.settings.async_header_on_delete) response.headers = {};
@@ -251,6 +249,12 @@ void Writes::Finish(bool all) {
     if (due) End(operation);
     at = due ? running_.erase(at) : std::next(at);
   }
+}
+
+bool Writes::EndNow(const Target& target) {
+  Operation& operation = operations_[running_.extract(ToLower(target.ParentId())).mapped()];
+  End(operation);
+  return !operation.fails;
 }
 
 void Writes::End(Operation& operation) {

@@ -58,6 +58,8 @@ class Writes {
   // Stores the document and starts its operation. The reply has the headers for polling.
   http::Response Start(const Target& target, Json document, std::string_view provisioning_state);
   void End(Operation& operation);
+  // Ends the one that has just started on it, and says whether it succeeded.
+  bool EndNow(const Target& target);
   const Operation& OperationAt(const http::Url& url) const;
   void Stamp(const ResourceType& type, Json& document);
 

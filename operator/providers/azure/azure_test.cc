@@ -364,6 +364,40 @@ TEST_F(Azure, TheTokenFollowsNoLinkToAnotherOrigin) {
   EXPECT_EQ(Count("GET", "/next"), 0);
 }
 
+TEST_F(Azure, AListThatNeverEndsFailsAtEitherLimit) {
+  for (const auto& [items_a_page, pages] : {std::pair(0, 1000), std::pair(25'000, 4)}) {
+    Json page = Json::Object({{"value", Json::Array()}});
+    for (int i = 0; i < items_a_page; ++i) page.At("value").Append(0);
+    front->ClearRequests();
+    for (int i = 0; i < pages; ++i) {
+      front->Inject({.method = "GET",
+                     .reply = http::JsonResponse(200, page.Set("nextLink", fmt::format("{}/{}", url.Origin(), i)))});
+    }
+    EXPECT_THAT(ErrorOf(provider->List(Kind::kFloatingIp, owner)).message,
+                HasSubstr("within 1000 pages and 100000 items"));
+    EXPECT_EQ(Count("GET"), pages);
+  }
+}
+
+TEST_F(Azure, TheSecretsCaAppliesToEveryEndpointAndNoneMeansTheSystemsRoots) {
+  EXPECT_EQ(transports.at(0).ca, "");
+  transports.clear();
+  Must(Connect(Yaml("useManagedIdentityExtension: true"), {{"ca.crt", "roots"}}));
+  EXPECT_THAT(transports,
+              AllOf(testing::SizeIs(2), testing::Each(testing::Field(&http::TransportOptions::ca, "roots"))));
+}
+
+TEST_F(Azure, AnImpossibleRouteIsExplainedBeforeAnyWrite) {
+  Desired pods = RouteTo("192.0.2.128/25", "192.0.2.11");
+  Must(CreateStep(pods));
+  std::get<DesiredRoute>(pods.body).machine = sandbox::azure::Administrator::InterfaceOf("node-1");
+  EXPECT_THAT(ErrorOf(CreateStep(pods)).message,
+              HasSubstr("spec.destination: lies in subnet \"nodes\" (192.0.2.0/24)"));
+  for (const char* hop : {"192.0.2.1", "192.0.2.255"}) {
+    EXPECT_THAT(ErrorOf(CreateStep(RouteTo("10.80.0.0/16", hop))).message, HasSubstr("spec.nextHop: Azure reserves"));
+  }
+}
+
 TEST_F(Azure, OnlyAzuresOwnWordMakesAResourceAbsent) {
   const ResourceId ip = Make(Address());
   for (const char* body : {"<html>Not Found</html>", R"({"error":{"code":"SubscriptionNotFound"}})"}) {

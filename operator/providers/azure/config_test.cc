@@ -104,12 +104,15 @@ TEST(AzureConfig, CredentialsNeverTravelInTheClear) {
 
 TEST(AzureConfig, NetworkResourcesMayLiveInOtherGroupsAndAnotherSubscription) {
   const Placement placement = Must(Parse("{networkResourceSubscriptionID: Net, vnetName: v, routeTableName: r, "
+                                         "securityGroupName: s, securityGroupResourceGroup: S, "
                                          "routeTableResourceGroup: R}",
                                          {{"resourceGroup", "Own"}}))
                                   .placement;
   EXPECT_EQ(placement.group.ToString(), "/subscriptions/Net/resourceGroups/Own");
   EXPECT_EQ(placement.network->ToString(),
             "/subscriptions/Net/resourceGroups/G/providers/Microsoft.Network/virtualNetworks/v");
+  EXPECT_EQ(placement.security_group->ToString(),
+            "/subscriptions/Net/resourceGroups/S/providers/Microsoft.Network/networkSecurityGroups/s");
   EXPECT_EQ(placement.route_table->ToString(),
             "/subscriptions/Net/resourceGroups/R/providers/Microsoft.Network/routeTables/r");
 }

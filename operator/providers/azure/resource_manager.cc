@@ -113,7 +113,8 @@ Result<std::vector<Json>> ResourceManager::List(const std::vector<std::string>& 
     url = TRY(Link(next.Text()));
     if (url == previous) break;
   }
-  return Unavailable(fmt::format("Azure's list of {} does not end", path.back()));
+  return Unavailable(fmt::format("Azure's list of {} does not end within {} pages and {} items", path.back(), kMaxPages,
+                                 kMaxListedItems));
 }
 
 Outcome ResourceManager::Start(const std::string& method, const ArmId& id, const Json& body,

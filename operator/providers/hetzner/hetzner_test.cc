@@ -194,6 +194,21 @@ TEST_F(HetznerClient, AListThatMayBeIncompleteFails) {
   }
 }
 
+TEST_F(HetznerClient, AListThatNeverEndsFailsAtItsLimit) {
+  const auto endless = std::make_shared<http::FunctionTransport>([](const http::Request& request) {
+    const int64_t next = ParseInt(request.url.Parameter("page")).value() + 1;
+    return http::JsonResponse(200, Yaml(fmt::format("{{servers: [], meta: {{pagination: {{next_page: {}}}}}}}", next)));
+  });
+  Client paging(endless, Must(http::Url::Parse("http://127.0.0.1:1/v1")), "s3cret", context);
+  EXPECT_THAT(ErrorOf(paging.List({"servers"})).message, HasSubstr("more than 200 pages of servers"));
+}
+
+TEST_F(HetznerClient, TheSecretsCaIsTrustedAndABadOneIsNamed) {
+  context.transports = [](const http::TransportOptions& options) { return Invalid("not PEM: " + options.ca); };
+  const auto settings = Must(Definition().configure({"token", "s3cret", {{"ca.crt", "roots"}}}, {}));
+  EXPECT_EQ(ErrorOf(settings->Connect(context)).message, "ca.crt: not PEM: roots");
+}
+
 TEST_F(HetznerClient, ARefusalPausesBrieflyAndNotUntilTheBudgetIsWhole) {
   ReplyWith(429, "error: {code: rate_limit_exceeded, message: slow down}");
   reply->headers.Set("RateLimit-Reset", std::to_string((clock.WallNow() + 1h).time_since_epoch() / 1s));

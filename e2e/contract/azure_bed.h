@@ -1,0 +1,31 @@
+// What the tests on the simulated Azure share.
+#pragma once
+
+#include "e2e/contract/driver.h"
+#include "e2e/sandbox/azure/testing.h"
+
+namespace claimant::contract {
+
+// With no more permissions than examples/azure-role.json gives.
+Backend SimulateAzure(StringMap settings = {});
+
+// A simulated subscription, one owner in it, and its administrator.
+class Subscription {
+ public:
+  explicit Subscription(Backend simulated = SimulateAzure()) : backend(std::move(simulated)) {}
+
+  // Takes this action from the account's role, and surveys.
+  void Revoke(const std::string& action);
+  // Of the one step that is next, which must be there.
+  cloud::Step NextStep(const ResourceId& id, const Desired& desired) const;
+  // Why the create is refused.
+  Error Refusal(const Desired& desired) const;
+  // Of what the administrator made at this path.
+  static ResourceId Key(std::string_view path);
+
+  Backend backend;
+  sandbox::azure::Administrator admin{*backend.front, Must(http::Url::Parse("https://127.0.0.1:1"))};
+  Driver us{backend};
+};
+
+}  // namespace claimant::contract
