@@ -8,6 +8,11 @@ function(claimant_share_precompiled directory)
       # Otherwise programs get -fPIE, and Clang refuses a header that was compiled with -fPIC.
       set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
       target_compile_options(${target} PRIVATE -fPIC)
+      get_target_property(libraries ${target} LINK_LIBRARIES)
+      if(libraries MATCHES GTest)
+        # Its package defines GTEST_HAS_PTHREAD, which the header has by then worked out for itself.
+        target_compile_options(${target} PRIVATE -Wno-macro-redefined)
+      endif()
       if(NOT target STREQUAL claimant_base)
         target_precompile_headers(${target} REUSE_FROM claimant_base)
       endif()
