@@ -277,7 +277,7 @@ TEST_F(AzureBalancers, MembersHealthIsAzuresViewASweepLaterAndUnknownIfItMayNotB
   us.Settle(id, desired);
   admin.Set({{"downMembers", "192.0.2.12"}});
 
-  EXPECT_FALSE(HealthAfterASweep(id));
+  EXPECT_TRUE(HealthAfterASweep(id) == MemberHealth());
   EXPECT_TRUE(HealthAfterASweep(id) == (MemberHealth{1, 1}));
   EXPECT_TRUE(us.Read(Kind::kLoadBalancer, id).as<LoadBalancer>().health == (MemberHealth{1, 1}));
   Revoke("Microsoft.Network/loadBalancers/loadBalancingRules/health/action");
@@ -298,7 +298,7 @@ TEST_F(AzureBalancers, ASweepAsksAboutFiveRulesInTurnAndNeverAboutAnothersBalanc
   Driver(backend, Tenant::kStranger).List(Kind::kLoadBalancer);
   EXPECT_EQ(questions(), 0);
 
-  EXPECT_FALSE(HealthAfterASweep(id));
+  EXPECT_TRUE(HealthAfterASweep(id) == MemberHealth());
   EXPECT_TRUE(HealthAfterASweep(id) == (MemberHealth{14, 0}));
   EXPECT_EQ(questions(), 10);
 }

@@ -126,6 +126,7 @@ TEST_F(Life, TenSweepsOfASettledSystemWriteNothingAndNeitherDoesARestart) {
   cluster.Apply(BalancerWith(web, "listeners: [{port: 80, targetPort: 8080, healthCheck: {}}]"));
   AwaitExample(cluster);
   cluster.Await(web, "Ready");
+  EVENTUALLY(cluster.Condition(web, "MembersHealthy")["status"].Text(), Not("Unknown"));
   // A claim that cannot be served must be as quiet as the others.
   cluster.Apply(RouteTo(loser, "10.80.0.0/16"));
   cluster.Await(loser, "Conflict");

@@ -37,6 +37,8 @@ std::string_view MembersHealthy::status() const {
 
 MembersHealthy MembersHealthy::After(std::optional<MemberHealth> health, const std::optional<MembersHealthy>& before,
                                      WallTime now) {
+  // A count of none means that the cloud has yet to answer, as after a restart. Until then its last word stands.
+  if (health == MemberHealth()) health = before ? before->health : std::nullopt;
   MembersHealthy members{health, std::chrono::floor<std::chrono::seconds>(now)};
   if (before && before->status() == members.status()) members.since = before->since;
   return members;

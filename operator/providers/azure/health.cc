@@ -16,6 +16,7 @@ constexpr uint64_t kMaxSweepsToAnswer = 10;
 void HealthWatch::Rule::Take(const Result<ResourceManager::Answer>& answer) {
   location = answer ? answer->location : "";
   if (!location.empty()) return;
+  answered = true;
   health.reset();
   if (!answer) return;
   Faults faults;
@@ -64,13 +65,19 @@ void HealthWatch::Sweep(const std::vector<ArmId>& rules) {
 std::optional<MemberHealth> HealthWatch::Of(const std::vector<ArmId>& rules) const {
   const std::scoped_lock lock(mutex_);
   MemberHealth sum;
+  bool awaited = false;
   for (const ArmId& id : rules) {
     const auto found = rules_.find(id.Key());
-    const std::optional<MemberHealth> health = found == rules_.end() ? std::nullopt : found->second.health;
+    if (found == rules_.end() || !found->second.answered) {
+      awaited = true;
+      continue;
+    }
+    const std::optional<MemberHealth>& health = found->second.health;
     if (!health) return std::nullopt;
     sum.healthy += health->healthy;
     sum.unhealthy += health->unhealthy;
   }
+  if (awaited) return MemberHealth();
   return sum == MemberHealth() ? std::nullopt : std::optional(sum);
 }
 

@@ -21,13 +21,14 @@ class HealthWatch {
 
   // `rules` are all that are of interest.
   void Sweep(const std::vector<ArmId>& rules);
-  // Their sum, once each has been answered for.
+  // Their sum. It counts no member while a first answer is still to come, and is nothing if one has failed.
   std::optional<MemberHealth> Of(const std::vector<ArmId>& rules) const;
 
  private:
   struct Rule {
     uint64_t asked_in = 0;  // The number of the sweep.
     std::string location;   // Of an answer that is still to come.
+    bool answered = false;
     std::optional<MemberHealth> health;
 
     void Take(const Result<ResourceManager::Answer>& answer);
