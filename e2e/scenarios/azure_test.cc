@@ -97,10 +97,13 @@ TEST_F(OnAzure, AFullTableIsRetriedSlowlyAndAFreedSlotIsUsed) {
   const Route theirs{"10.90.0.0/16", facts.next_hops[0]};
   cloud.AddRoute(theirs);
   azure.admin().Set({{"routesPerTable", "1"}});
+  const Instant start = SystemClock().Now();
   cluster.Apply(RouteTo(route, "10.80.0.0/16"));
   cluster.Await(route, "QuotaExceeded");
   replica.AwaitSweeps(4);
-  EXPECT_THAT(CloudWrites(), SizeIs(testing::Le(2)));
+  // It is tried at once, again after one sweep's time and after two more, and then every four or five.
+  const int64_t attempts = std::ssize(CloudWrites());
+  EXPECT_LE(attempts, 3 + (SystemClock().Now() - start) / 5s);
 
   cloud.RemoveRoute(theirs);
   cluster.Await(route, "Ready");

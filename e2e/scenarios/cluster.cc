@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <map>
 
 #include "e2e/harness/wait.h"
@@ -118,7 +119,11 @@ struct Cluster::Shared {
 
 Cluster::Shared& Cluster::SharedOf(size_t number) {
   static std::map<size_t, Shared> all;
-  return all[number];
+  if (const auto found = all.find(number); found != all.end()) return found->second;
+  Shared& made = all[number];
+  // Its connections must close before the HTTP library's thread pool, which is younger than `all`, is destroyed.
+  if (std::atexit([] { all.clear(); }) != 0) throw std::runtime_error("cannot arrange to stop the control plane");
+  return made;
 }
 
 Cluster::Cluster(size_t number) : shared_(SharedOf(number)), plane_(shared_.plane) {
