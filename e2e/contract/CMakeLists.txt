@@ -2,7 +2,7 @@ if(NOT BUILD_TESTING)
   return()
 endif()
 
-claimant_test_library(contract SOURCES backend.cc contract.cc driver.cc replies.cc sharing.cc
+claimant_test_library(contract SOURCES backend.cc contract.cc crowds.cc driver.cc replies.cc sharing.cc
   USES claimant_cloud claimant_sandbox)
 # From an archive, the linker would drop tests that nothing refers to.
 target_sources(claimant_contract INTERFACE $<TARGET_OBJECTS:claimant_contract>)

@@ -2,6 +2,7 @@
 // than examples/azure-role.json gives; and the traffic of a whole life, held against Azure's specification.
 #include "e2e/contract/azure_bed.h"
 #include "e2e/contract/contract.h"
+#include "e2e/contract/crowds.h"
 #include "e2e/spec/specification.h"
 
 namespace claimant::contract {
@@ -26,6 +27,7 @@ INSTANTIATE_TEST_SUITE_P(
                     With("TinyAndEmptyPages", {{"pageSize", "1"}, {"emptyPages", "true"}}),
                     With("Capitals", {{"letterCase", "upper"}}), With("VaryingCase", {{"letterCase", "varying"}})),
     NameOfBackend);
+INSTANTIATE_TEST_SUITE_P(Azure, Crowds, testing::Values(With("Plain", {})), NameOfBackend);
 INSTANTIATE_TEST_SUITE_P(Azure, Replies, testing::Values(With("Plain", {})), NameOfBackend);
 
 // Azure leaves out whatever is not set, so these say "there is none".

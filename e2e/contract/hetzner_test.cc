@@ -1,5 +1,6 @@
 // The Hetzner Cloud provider on its simulated cloud: the contract, the request budget and the specification.
 #include "e2e/contract/contract.h"
+#include "e2e/contract/crowds.h"
 #include "e2e/contract/hetzner_bed.h"
 #include "e2e/spec/specification.h"
 
@@ -58,6 +59,7 @@ Backend MakeBackendForDamage() {
 }
 
 INSTANTIATE_TEST_SUITE_P(Hetzner, Contract, testing::ValuesIn(Variants()), NameOfBackend);
+INSTANTIATE_TEST_SUITE_P(Hetzner, Crowds, testing::Values(Variants().front()), NameOfBackend);
 INSTANTIATE_TEST_SUITE_P(Hetzner, Replies, testing::Values(BackendType{"Defaults", MakeBackendForDamage}),
                          NameOfBackend);
 
