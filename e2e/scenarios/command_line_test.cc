@@ -11,7 +11,7 @@ using testing::Not;
 
 Outcome Claimant(Words arguments, std::string input = "") {
   arguments.insert(arguments.begin(), BuiltProgram("claimant"));
-  return Execute({arguments, {{"KUBERNETES_SERVICE_HOST", ""}}, std::move(input)});
+  return Execute({arguments, {{"KUBERNETES_SERVICE_HOST", ""}, {"KUBECONFIG", "absent.default"}}, std::move(input)});
 }
 
 TEST(Check, TheExampleIsFine) {
@@ -56,6 +56,18 @@ TEST(Claimant, SaysWhyItCouldNotRun) {
       {{"check", "-f", "examples/claims.yaml", "--credentials", "absent.conf"}, "", "absent.conf"},
       {{"check", "-f", "-"}, "kind: [unclosed\n", "line"},
       {{"check", "-f", "-"}, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n", "no object of claimant.dev"},
+      {{"audit"}, "", "--credentials"},
+      {{"audit", "--credentials", ""}, "", "--credentials: is empty"},
+      {{"audit", "--credentials", "/dev/stdin"}, "some notes\n", "no provider can use"},
+      {{"audit", "--credentials", "examples/claims.yaml"}, "", "no Secret \"cloud\""},
+      {{"audit", "--credentials", "/dev/stdin", "--provider", "aws"}, "", "--provider"},
+      {{"audit", "--credentials", "/dev/stdin", "--set", "region"}, "", "--set"},
+      {{"plan"}, "", "absent.default"},
+      {{"plan", "-f", "-"}, "", "no manifest"},
+      {{"cleanup", "--credentials", "absent.conf"}, "", "--cluster ID"},
+      {{"cleanup", "--credentials", "absent.conf", "--cluster", "prod"}, "", "not a cluster ID"},
+      {{"cleanup", "--credentials", "absent.conf", "--orphans"}, "", "kubeconfig"},
+      {{"cleanup", "--credentials", "absent.conf", "--orphans", "--claim", ""}, "", "--claim: is empty"},
       {{"run"}, "", "kubeconfig"},
       {{"run", "--kubeconfig", "absent.kubeconfig"}, "", "absent.kubeconfig"},
       {{"run", "--leader-elect-retry-period=soon"}, "", "--leader-elect-retry-period"},
