@@ -102,6 +102,7 @@ Json ControlPlane::Call(const std::string& method, std::string_view path, const 
       .method = method,
       .url = Must(http::Url::Parse(Server().append(path))),
       .headers = {{"Authorization", "Bearer " + token_},
+                  {"Idempotency-Key", "\"any\""},  // Spares a handshake.
                   {"Content-Type", method == "PATCH" ? patch_type : "application/json"}},
       .body = body.IsNull() ? "" : body.Dump(),
   }));

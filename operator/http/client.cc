@@ -362,9 +362,10 @@ class RestTransport final : public StreamingTransport {
         origin.Origin() + (proxy ? fmt::format(" (by proxy {}:{})", proxy->host, proxy->port) : "");
     const Route route{origin, proxy, request.timeout};
     const Call call{request, receiver, std::move(stop)};
-    // When a reused connection closes without a reply, cpprestsdk silently sends the request again. So whatever is
-    // not a GET gets a connection of its own.
-    const bool reuse = request.method == "GET" && !receiver;
+    // When a reused connection closes without a reply, cpprestsdk silently sends the request again. So a write gets a
+    // connection of its own, unless it says by an Idempotency-Key that it may be repeated.
+    const bool repeatable = request.method == "GET" || !request.headers.Get("Idempotency-Key").empty();
+    const bool reuse = repeatable && !receiver;
     const auto attempt = [&](const std::shared_ptr<Channel>& channel) {
       Attempt made = Try(channel, call, place);
       if (made.result && reuse) Keep(channel);

@@ -97,6 +97,18 @@ TEST(Client, ReadsShareAConnectionAndSurviveItsClosing) {
   EXPECT_EQ(server.connections(), 2);
 }
 
+TEST(Client, WritesShareAConnectionOnlyIfTheyMayBeRepeated) {
+  const RawServer server([](RawSocket& socket) {
+    while (!socket.Read(kEndOfHeader).empty()) socket.Write(kOk);
+  });
+  const auto client = Client();
+  const Request write{.method = "DELETE", .url = server.url(), .headers = {{"Idempotency-Key", "\"1\""}}};
+  for (int i = 0; i < 3; ++i) Must(client->Send(write));
+  EXPECT_EQ(server.connections(), 1);
+  Must(client->Send({.method = "DELETE", .url = server.url()}));
+  EXPECT_EQ(server.connections(), 2);
+}
+
 TEST(Client, DoesNotFollowARedirect) {
   const RawServer elsewhere(Silent);
   const auto server = Must(Server::Start({}, [&](const Request&) {
