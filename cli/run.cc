@@ -1,4 +1,5 @@
 // `claimant run`: wires the controller to its listeners and to the process's signals.
+#include <malloc.h>
 #include <pthread.h>
 
 #include <csignal>
@@ -23,6 +24,15 @@ void ConfigureLog(const RunOptions& options) {
                                                  {"warn", log::Level::kWarn},
                                                  {"error", log::Level::kError}};
   log::Configure(options.log_format == "json" ? log::Format::kJson : log::Format::kText, levels.at(options.log_level));
+}
+
+// By default each thread gets a heap that stays as large as its largest page of a listing has made it. These threads
+// mostly wait, so they lose nothing by sharing one. A fixed threshold keeps large bodies out of it.
+void ConfigureHeap() {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
+#endif
 }
 
 Result<reconcile::Runtime::Options> RuntimeOptions(const RunOptions& options, const kube::Config& config) {
@@ -118,6 +128,7 @@ class StopSignals {
 }  // namespace
 
 Result<Exit> Run(const RunOptions& options) {
+  ConfigureHeap();
   const StopSignals signals;
   ConfigureLog(options);
   const kube::Config config =

@@ -141,9 +141,14 @@ void Rig::AddService(const std::string& name) {
 }
 
 void Rig::AwaitReadyClaims(size_t count) {
+  Stopwatch since_told;
   const auto ready = [&] {
     for (Replica& replica : cluster_.replicas()) replica.RequireNoCrash();
     const std::scoped_lock lock(mutex_);
+    if (since_told.Seconds() > 30) {
+      fmt::print(stderr, "  {} of {} claims are ready\n", ready_.size(), count);
+      since_told = {};
+    }
     return ready_.size();
   };
   harness::Eventually(ready, count,
