@@ -23,7 +23,6 @@ unit_tests() {
 address() {
   need_packages test
   configure_instrumented "$BUILD" -fsanitize=address,undefined
-  export LSAN_OPTIONS=suppressions=$PWD/scripts/lib/leaks.supp
   unit_tests operator webhooks metrics
   ninja -C "$BUILD" -j "$JOBS" claimant-simulation
   run "$BUILD/bin/claimant-simulation" all 1 "$SEEDS"

@@ -17,3 +17,9 @@ claimant_test(http
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   set_source_files_properties(client.cc server.cc PROPERTIES COMPILE_OPTIONS -Wno-tsan)
 endif()
+
+# The suppression names a function inside cpprestsdk, which only the slow unwinder sees.
+if(BUILD_TESTING AND CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+  set_property(TEST http PROPERTY ENVIRONMENT ASAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=8
+                                              LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)
+endif()
