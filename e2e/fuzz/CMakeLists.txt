@@ -16,7 +16,7 @@ else()
   claimant_test(properties SOURCES main.cc properties_test.cc USES claimant_fuzz_targets)
 endif()
 
-claimant_test(input SOURCES saved_files_test.cc USES claimant_harness)
+claimant_test(input SOURCES manual_test.cc saved_files_test.cc USES claimant_harness)
 if(BUILD_TESTING)
   add_dependencies(input_test claimant)
 endif()
