@@ -76,7 +76,8 @@ void People::Found(Cluster& cluster, int number) {
 // ---- Claims
 
 void People::TouchClaim(Cluster& cluster) {
-  const Key key = dice_.Pick(names_);
+  Key key = dice_.Pick(names_);
+  if (!cluster.api.Find(key)) key = dice_.Pick(names_);  // Rather one that is there.
   const Kubernetes::Object claim = cluster.api.Find(key);
   if (!claim) {
     const Json spec = SpecOf(key);
@@ -189,7 +190,7 @@ void People::EraseStatuses(Cluster& cluster) {
 }
 
 void People::HandOver(const Cluster& from, Cluster& to) {
-  if (!to.predecessors.insert(from.name).second) return;
+  to.predecessors.insert(from.name);
   stage_.Trace("user", "has {} take over from {}, with copies of its claims", to.name, from.name);
   std::ignore = to.api.Update(kAccount, "", [&](Json& account) {
     account.At("spec").At("takeOverFrom").Append(StringMap{{"clusterID", from.id}});

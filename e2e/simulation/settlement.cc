@@ -28,7 +28,7 @@ class Inquest {
   std::string Complaint() const {
     const Json& condition = ReadyCondition(claim_);
     const std::string says = fmt::format("says {} \"{}\"", condition["reason"].Text(), condition["message"].Text());
-    if (IsDeleted(claim_)) return UsedByBalancer() ? "" : "is not gone, and " + says;
+    if (IsDeleted(claim_)) return UsedByBalancer() || HeldFast() ? "" : "is not gone, and " + says;
     if (claim_["status"]["observedGeneration"] != claim_["metadata"]["generation"]) return "has not been looked at";
     if (claim_["status"].Has("pendingCreate")) return "still awaits a create";
     if (!IsReady(claim_)) return BorneOut(condition["reason"].Text()) ? "" : says + ", with no cause";
@@ -104,6 +104,12 @@ class Inquest {
     return project_.traits().balancers_take_addresses && AnyClaim("LoadBalancerClaim", [&](const Json& balancer) {
              return AddressClaimsOf(balancer) == std::vector{key_} && balancer["status"].Has("id");
            });
+  }
+
+  // Where it is the balancer that refers to the address, one that has no claim here does not let it go.
+  bool HeldFast() const {
+    const History* user = Held() ? Named(Held()->thing.attached_to) : nullptr;
+    return user != nullptr && (user->owner != &cluster_ || checker_.ClaimOf(*user)->gone);
   }
 
   // ---- A claim that is Ready

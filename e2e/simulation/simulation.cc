@@ -60,7 +60,9 @@ class Run {
 
   std::optional<Violation> Play() {
     Dice& dice = stage_.dice;
-    for (int left = dice.Between(6, 14); left > 0 && !stage_.violation(); --left) {
+    // Short histories are cheap, and most faults need no more.
+    for (int left = dice.OneIn(12) ? dice.Between(12, 24) : dice.Between(4, 9); left > 0 && !stage_.violation();
+         --left) {
       Act();
       Wait(dice.Between(0ms, dice.Pick({50ms, 500ms, 3000ms, 10'000ms, 40'000ms})));
     }
@@ -86,6 +88,11 @@ class Run {
   // The first cluster is the busiest, so that one of them has a history of some depth.
   size_t AnyCluster() { return stage_.dice.OneIn(3) ? 0 : stage_.dice.Below(clusters_.size()); }
 
+  static bool HasClaims(const Cluster& cluster) {
+    return std::ranges::any_of(cluster.api.objects(),
+                               [](const auto& each) { return each.first.kind.ends_with("Claim"); });
+  }
+
   bool Happens(Fault fault, uint64_t one_in) {
     if (!stage_.Allows(fault) || !stage_.dice.OneIn(one_in)) return false;
     stage_.Count(fault);
@@ -99,8 +106,11 @@ class Run {
     if (Happens(Fault::kMeddling, 4)) return people_.Meddle();
     if (Happens(Fault::kErasedStatus, 10)) return people_.EraseStatuses(cluster);
     if (Happens(Fault::kRestore, 10)) return Restore(chosen);
-    if (project_->traits().takeover && chosen > 0 && Happens(Fault::kHandover, 3))
-      return HandOver(stage_.dice.Below(chosen), cluster);
+
+    Cluster& heir = clusters_[stage_.dice.Below(clusters_.size())];
+    const bool can_hand_over = project_->traits().takeover && heir.name > cluster.name &&
+                               !heir.predecessors.contains(cluster.name) && HasClaims(cluster);
+    if (can_hand_over && Happens(Fault::kHandover, 1)) return HandOver(chosen, heir);
     project_->traits().nodes&& stage_.dice.OneIn(6) ? people_.TouchNode(cluster) : people_.TouchClaim(cluster);
   }
 

@@ -25,7 +25,7 @@ std::string Totals::ToString() const {
 
 Stage::Stage(uint64_t seed, Totals& run_totals, std::ostream* trace) : dice(seed), totals(run_totals), trace_(trace) {
   const uint64_t rarity = dice.Pick({2, 3, 3, 6});
-  per_mille_ = dice.Pick({10, 25, 50});
+  per_mille_ = dice.Pick({15, 30, 60});
   std::vector<std::string> names;
   for (size_t i = 0; i < allowed_.size(); ++i) {
     allowed_[i] = dice.OneIn(rarity);

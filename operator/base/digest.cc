@@ -1,5 +1,6 @@
 #include "operator/base/digest.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 namespace claimant {
@@ -49,8 +50,9 @@ std::optional<std::string> Decode(std::string_view text, const Alphabet& alphabe
 
 std::string Sha256(std::string_view bytes) {
   std::string hash(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
-         reinterpret_cast<unsigned char*>(hash.data()));
+  // Finding the algorithm takes longer than hashing a name.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(hash.data()), nullptr, algorithm, nullptr);
   return hash;
 }
 
