@@ -3,4 +3,4 @@ claimant_library(plan
           machines.cc release.cc rivals.cc succession.cc world.cc
   USES claimant_api)
 
-claimant_test(plan SOURCES claim_plan_test.cc USES claimant_plan)
+claimant_test(plan SOURCES claim_plan_test.cc faults_test.cc USES claimant_plan)

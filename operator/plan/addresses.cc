@@ -1,6 +1,7 @@
 #include "operator/plan/addresses.h"
 
 #include "operator/api/rules.h"
+#include "operator/plan/rivals.h"
 
 namespace claimant::plan {
 namespace {
@@ -82,7 +83,10 @@ Addresses AddressesOf(const World& world, const api::Claim& balancer) {
     const Inventory::Entry* held = address && address->account == balancer.account ? world.HeldBy(*address) : nullptr;
     const bool serves = held != nullptr && Serves(world, *address, balancer);
     const bool leaving = held != nullptr && address->meta.deleted && world.HeldBy(balancer) == nullptr;
-    if (held == nullptr || leaving) {
+    // Naming an address is not yet the right to borrow it.
+    const bool refused = held != nullptr && !serves && address->Borrows() &&
+                         (api::CheckAllowed(*address, world.account(), world.cluster) || LosesToClaim(world, *address));
+    if (held == nullptr || leaving || refused) {
       addresses.missing = WaitingFor(name, address);
       continue;
     }

@@ -31,7 +31,8 @@ class Planner {
 
   ClaimPlan Run() {
     // A slot is kept only by a plan that arrives at the create again.
-    if (memory().create != Create::kUnsure || held_ != nullptr) memory().create = Create::kNone;
+    const bool awaited = memory().create == Create::kUnsure || memory().create == Create::kUnseen;
+    if (!awaited || held_ != nullptr) memory().create = Create::kNone;
     if (auto ending = Identify(draft_)) return *ending;
     if (claim_.meta.deleted && (held_ == nullptr || UserOf(world_, claim_) == nullptr)) return Release(draft_);
     if (auto ending = Validate()) return *ending;
@@ -211,14 +212,15 @@ class Planner {
       return draft_.Follow(world_.site().Delete(draft_.Proof(*held_)), *held_, Purpose::kDelete);
     }
     // Recording a hop makes an entry ours, so first make sure, after our record exists, that there is no such entry.
+    // A listing that lacks our record is stale, and may lack a rival's too.
     if (std::ranges::count(held_->resource.as<Route>().recorded, route->next_hop) > 0) return std::nullopt;
     const auto next = Converge();
     const auto* step = next ? std::get_if<cloud::Step>(&*next) : nullptr;
     if (step == nullptr) return std::nullopt;
     if (auto ending = draft_.Hold(*step, &desired())) return ending;
     return draft_.NeedListings({&kind_, 1}, [&](const Listing& listing) {
-      return listing.started->sequence > held_->first_seen && listing.started->time >= memory().changed_at &&
-             world_.now <= listing.finished + kFreshListing;
+      return held_->listed && listing.started->sequence > held_->first_seen &&
+             listing.started->time >= memory().changed_at && world_.now <= listing.finished + kFreshListing;
     });
   }
 

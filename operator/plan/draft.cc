@@ -12,6 +12,8 @@ constexpr Duration kFirstRetry = 500ms;
 constexpr Duration kSlowestRetry = 5min;
 constexpr int kSlowestRetryInSweeps = 5;
 constexpr Duration kFirstPoll = 500ms;
+// For how long a direct read stands in for a precondition that the cloud lacks.
+constexpr Duration kTrustInARead = 5s;
 // "Changed meanwhile" and "busy" are routine this many times in a row.
 constexpr int kRoutineConflicts = 5;
 
@@ -192,7 +194,12 @@ Ending Draft::Follow(Result<cloud::Next> next, const Inventory::Entry& entry, Se
                      const Desired* desired) {
   if (!next) return Refuse(next.error());
   if (const auto* waiting = std::get_if<cloud::Waiting>(&*next)) return Await(entry, waiting->why);
-  if (auto* step = std::get_if<cloud::Step>(&*next)) return Take(std::move(*step), purpose, desired);
+  if (auto* step = std::get_if<cloud::Step>(&*next)) {
+    // Since the last sweep it may have been taken over, and a listing may be older than it seems.
+    const bool just_read = entry.read && world_.now <= entry.seen.time + kTrustInARead;
+    if (!just_read && step->write().precondition.empty()) step->RequireReread();
+    return Take(std::move(*step), purpose, desired);
+  }
   if (purpose == Send::Purpose::kChange) return std::nullopt;
   return Await(entry, "it has not caught up yet");
 }

@@ -137,6 +137,7 @@ Ending Identify(Draft& draft) {
   const Kind kind = draft.claim().name.kind;
   if (!draft.world().inventory->listing(kind).started) return draft.NeedListing(kind);
   if (auto ending = LookUpKnownIds(draft)) return ending;
+  if (draft.memory().create == Memory::Create::kUnseen) draft.memory().create = Memory::Create::kNone;
 
   if (draft.held() != nullptr) {
     draft.memory().unread_id.clear();

@@ -59,8 +59,14 @@ void Inventory::ListedOwn(Kind kind, Stamp started, std::vector<Resource> resour
 
 void Inventory::Merge(Kind kind, Stamp started, std::vector<Resource> resources, bool everyones) {
   Shelf& shelf = shelves_[kind];
+  for (auto& [id, entry] : shelf.entries) entry.listed = false;
   for (Resource& resource : resources) {
-    if (resource.kind() == kind && !IsSuperseded(resource, started.sequence)) Put(std::move(resource), started);
+    if (resource.kind() != kind) continue;
+    if (!IsSuperseded(resource, started.sequence)) {
+      Put(std::move(resource), started).listed = true;
+    } else if (const auto known = shelf.entries.find(resource.id); known != shelf.entries.end()) {
+      known->second.listed = true;
+    }
   }
 
   // Even a good listing can skip an item, so one of ours is first doubted, which has its claim look it up.
@@ -125,14 +131,16 @@ Entry& Inventory::Put(Resource resource, Stamp seen) {
   Entry* const before = known == shelves_[kind].entries.end() ? nullptr : &known->second;
   // True of nearly all that a sweep brings.
   if (before != nullptr && IndexedAlike(before->resource, resource)) {
-    return *before = {std::move(resource), before->standing, before->first_seen, seen};
+    return *before = {std::move(resource), before->standing, before->first_seen, seen, false, false, before->listed};
   }
   const uint64_t first_seen = before ? before->first_seen : ++sequence_;
+  const bool listed = before != nullptr && before->listed;
   const Standing standing = owner_.StandingOf(resource);
 
   Erase(kind, id);
   Entry& entry =
       shelves_[kind].entries.emplace(id, Entry{std::move(resource), standing, first_seen, seen}).first->second;
+  entry.listed = listed;
   Account(entry, 1);
   return entry;
 }
@@ -149,6 +157,7 @@ void Inventory::Account(const Entry& entry, int weight) {
   if (const auto* route = std::get_if<Route>(&resource.body)) {
     Adjust(routes_by_destination_, route->destination.ToString(), entry, weight);
   } else if (const auto* ip = std::get_if<FloatingIp>(&resource.body)) {
+    if (ip->address) Adjust(addresses_by_text_, ip->address->ToString(), entry, weight);
     if (!ip->attached_to.empty()) Adjust(addresses_by_attachment_, ip->attached_to, entry, weight);
   } else if (const std::string& point = resource.as<LoadBalancer>().attachment_point; !point.empty()) {
     Adjust(balancers_by_attachment_, point, entry, weight);
@@ -183,6 +192,10 @@ std::vector<const Entry*> Inventory::RoutesClashingWith(const Cidr& destination,
     if (api::DestinationsClash(destination, entry.resource.as<Route>().destination, false)) clashing.push_back(&entry);
   }
   return clashing;
+}
+
+std::vector<const Entry*> Inventory::FloatingIpsWith(const IpAddress& address) const {
+  return At(addresses_by_text_, address.ToString());
 }
 
 const Entry* Inventory::BalancerAt(const std::string& attachment_point) const {

@@ -28,6 +28,8 @@ class Inventory {
     bool doubtful = false;
     // From a direct read or a reply, so it has its `detail` whoever owns it.
     bool read = false;
+    // The last listing showed it.
+    bool listed = false;
   };
 
   struct Listing {
@@ -65,6 +67,7 @@ class Inventory {
   // Anyone's routes that cannot stand beside one to `destination`.
   std::vector<const Entry*> RoutesClashingWith(const Cidr& destination, bool nesting_allowed) const;
   // Anyone's.
+  std::vector<const Entry*> FloatingIpsWith(const IpAddress& address) const;
   const Entry* BalancerAt(const std::string& attachment_point) const;
   std::vector<const Entry*> AddressesAt(const std::string& attachment_point) const;
 
@@ -103,6 +106,7 @@ class Inventory {
   Index routes_by_destination_;
   Index balancers_by_attachment_;
   Index addresses_by_attachment_;
+  Index addresses_by_text_;
   std::map<ClusterId, int64_t> same_prefix_;
   // When one of our routes to each destination last changed.
   std::map<Cidr, uint64_t> touched_destinations_;

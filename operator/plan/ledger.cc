@@ -19,6 +19,7 @@ void Memory::Follow(const api::Claim& claim, Instant now) {
   if (uid != claim.meta.uid || generation != claim.meta.generation) {
     // A create under way belongs to the name, so it carries over to a claim that was made again.
     if (uid != claim.meta.uid) settled_for.reset();
+    if (uid.empty() && !claim.status.id.empty() && !claim.Borrows()) create = Create::kUnseen;
     uid = claim.meta.uid;
     generation = claim.meta.generation;
     changed_at = now;

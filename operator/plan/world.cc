@@ -9,11 +9,8 @@ namespace {
 
 using Entry = Inventory::Entry;
 
-bool HasAddress(const Resource& resource, const IpAddress& address) {
-  if (const auto* ip = std::get_if<FloatingIp>(&resource.body)) return ip->address == address;
-  const auto* balancer = std::get_if<LoadBalancer>(&resource.body);
-  return balancer != nullptr &&
-         (balancer->internal_address == address || std::ranges::count(balancer->own_addresses, address) > 0);
+bool HasAddress(const LoadBalancer& balancer, const IpAddress& address) {
+  return balancer.internal_address == address || std::ranges::count(balancer.own_addresses, address) > 0;
 }
 
 }  // namespace
@@ -33,18 +30,23 @@ std::vector<const Entry*> World::NamedBy(const api::Claim& claim) const {
   std::vector<const Entry*> named;
   if (!claim.existing) return named;
   const api::Existing& existing = *claim.existing;
-  for (const auto& [id, entry] : inventory->entries(claim.name.kind)) {
-    const bool fits =
-        existing.address ? HasAddress(entry.resource, *existing.address) : EqualsIgnoreCase(id.text(), existing.id);
-    if (fits) named.push_back(&entry);
-  }
-  // A balancer is also known by its floating IP.
-  if (named.empty() && existing.address && claim.name.kind == Kind::kLoadBalancer) {
-    for (const auto& [id, entry] : inventory->entries(Kind::kFloatingIp)) {
-      if (!HasAddress(entry.resource, *existing.address)) continue;
-      if (const Entry* served = inventory->BalancerAt(entry.resource.as<FloatingIp>().attached_to))
-        named.push_back(served);
+  if (!existing.address) {
+    // Where letter case does not count, the inventory has IDs in lower case.
+    for (const std::string& spelling : {existing.id, ToLower(existing.id)}) {
+      const auto id = ResourceId::Parse(spelling);
+      if (const Entry* entry = id ? inventory->Find(claim.name.kind, *id) : nullptr) return {entry};
     }
+    return named;
+  }
+  if (claim.name.kind == Kind::kFloatingIp) return inventory->FloatingIpsWith(*existing.address);
+
+  for (const auto& [id, entry] : inventory->entries(Kind::kLoadBalancer)) {
+    if (HasAddress(entry.resource.as<LoadBalancer>(), *existing.address)) named.push_back(&entry);
+  }
+  if (!named.empty()) return named;
+  // A balancer is also known by its floating IP.
+  for (const Entry* ip : inventory->FloatingIpsWith(*existing.address)) {
+    if (const Entry* served = inventory->BalancerAt(ip->resource.as<FloatingIp>().attached_to)) named.push_back(served);
   }
   return named;
 }

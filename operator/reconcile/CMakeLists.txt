@@ -2,6 +2,7 @@ claimant_library(reconcile
   SOURCES account_loop.cc agenda.cc controller.cc jobs.cc objects.cc source_loop.cc sweeper.cc throttle.cc
   USES claimant_plan claimant_sources)
 
+claimant_test(pacing SOURCES pacing_test.cc USES claimant_reconcile)
 claimant_test(source_loop SOURCES source_loop_test.cc USES claimant_reconcile claimant_providers)
 
 # The controller on real threads and a real API server.

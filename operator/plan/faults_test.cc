@@ -1,0 +1,160 @@
+// What the planner makes of stale listings, missing records and other trouble.
+#include "operator/plan/testing.h"
+
+namespace claimant::plan {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr Kind kIp = Kind::kFloatingIp;
+constexpr std::string_view kVpn = "{destination: 10.80.0.0/16, nextHop: {address: 192.0.2.50}}";
+
+Route VpnVia(std::string_view hop) {
+  const std::vector hops = hop.empty() ? std::vector<IpAddress>() : std::vector{Must(IpAddress::Parse(hop))};
+  return {Must(Cidr::Parse("10.80.0.0/16")), hops, hops};
+}
+
+class Trouble : public Story {
+ protected:
+  bool Rereads() const { return std::get<Send>(plan.action).step.write().reread; }
+};
+
+TEST_F(Trouble, AChangeIsPrecededByAReadUnlessThereHasJustBeenOne) {
+  const ClaimName ip = GivenClaim(kIp, "ip", "{target: {portID: port}}");
+  const Resource resource = ResourceOf("one", Ours(ip), FloatingIp{});
+  Sweep({resource});
+  ASSERT_EQ(Next(ip), "attach to port");
+  EXPECT_TRUE(Rereads());
+
+  inventory.Saw(resource, now);
+  ASSERT_EQ(Next(ip), "attach to port");
+  EXPECT_FALSE(Rereads());
+  now += 6s;
+  ASSERT_EQ(Next(ip), "attach to port");
+  EXPECT_TRUE(Rereads());
+}
+
+TEST_F(Trouble, AListingThatLacksOurReservationSaysNothingAboutRivals) {
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  const Resource reservation = ResourceOf("record", Ours(vpn), VpnVia(""));
+  inventory.Saw(reservation, now);
+  Sweep();
+  inventory.Saw(reservation, now);
+  inventory.Listed(Kind::kRoute, inventory.StampAt(now), std::vector<Resource>(), now);
+  EXPECT_EQ(Next(vpn), "read record");
+  inventory.Saw(reservation, now);
+  EXPECT_EQ(Next(vpn), "relist");
+  Sweep({reservation});
+  EXPECT_EQ(Next(vpn), "route via 192.0.2.50");
+}
+
+TEST_F(Trouble, WhatAStatusNamesCountsAgainstTheLimitUntilItHasBeenLookedUp) {
+  GivenAccount("limits: {floatingIPs: 1}");
+  const ClaimName old = GivenClaim(kIp, "old");
+  ledger.Forget(old);  // As for a new leader.
+  Change(old, [](api::Claim& claim) { claim.status.id = "skipped"; });
+  const ClaimName fresh = GivenClaim(kIp, "fresh");
+  Sweep();
+  EXPECT_EQ(Next(old), "read skipped");
+  EXPECT_EQ(Next(fresh), "LimitReached");
+
+  Memory memory = ledger.MemoryOf(old);
+  memory.ReadSucceeded(Must(ResourceId::Parse("skipped")), false);
+  ledger.Remember(old, memory);
+  Delete(old);
+  EXPECT_EQ(Next(old), "let go");
+  EXPECT_EQ(Next(fresh), "create");
+}
+
+TEST_F(Trouble, ABalancerGetsNoAddressFromAClaimThatMayNotBorrowIt) {
+  constexpr std::string_view kBorrow = "{existing: {id: theirs, policy: Borrow}}";
+  const ClaimName winner = GivenClaim(kIp, "winner", kBorrow);
+  GivenClaim(kIp, "loser", kBorrow);
+  const ClaimName web = GivenClaim(
+      Kind::kLoadBalancer, "web", "{listeners: [{port: 80}], members: {addresses: []}, floatingIPClaimNames: [loser]}");
+  Sweep({ResourceOf("theirs", std::nullopt, FloatingIp{})});
+  EXPECT_EQ(Next(web), "Provisioning");
+
+  cluster.EraseClaim(winner);
+  GivenAccount("allow: {existing: {matchLabels: {trusted: very}}}");
+  EXPECT_EQ(Next(web), "Provisioning");
+  GivenAccount("");
+  EXPECT_EQ(Next(web), "create");
+}
+
+TEST_F(Trouble, AClaimWithNoStatusFindsItsResourceByItsMarkAlsoToDeleteIt) {
+  const ClaimName kept = GivenClaim(kIp, "kept");
+  const ClaimName deleted = GivenClaim(kIp, "deleted");
+  Delete(deleted);
+  EXPECT_EQ(Next(kept), "relist");
+  EXPECT_EQ(Next(deleted), "relist");
+
+  Sweep({ResourceOf("one", Ours(kept), FloatingIp{}), ResourceOf("two", Ours(deleted), FloatingIp{})});
+  EXPECT_EQ(Next(kept), "Ready");
+  EXPECT_EQ(plan.status.id, "one");
+  EXPECT_EQ(Next(deleted), "delete two");
+}
+
+TEST_F(Trouble, WhatHasNoClaimIsReportedAndNoOtherClaimRemovesIt) {
+  const ClaimName other = GivenClaim(kIp, "other");
+  Delete(other);
+  Sweep({ResourceOf("orphan", Ours({kIp, "default", "not-yet-watched"}), FloatingIp{})});
+  EXPECT_EQ(Next(other), "let go");
+  const api::AccountStatus status = PlanAccount(TheWorld()).status;
+  ASSERT_EQ(status.orphans.size(), 1U);
+  EXPECT_EQ(status.orphans.front().id, "orphan");
+}
+
+TEST_F(Trouble, AfterAChangeOfNextHopTenSweepsAskForNothing) {
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  Sweep({ResourceOf("record", Ours(vpn), VpnVia("192.0.2.51"))});
+  EXPECT_EQ(Next(vpn), "route via 192.0.2.50");
+  End(vpn, {});
+
+  const Resource changed = ResourceOf("record", Ours(vpn), VpnVia("192.0.2.50"));
+  Sweep({changed});
+  EXPECT_EQ(Next(vpn), "Ready");
+  const api::ClaimStatus settled = plan.status;
+  for (int sweep = 0; sweep < 10; ++sweep) {
+    now += 1min;
+    Sweep({changed});
+    EXPECT_EQ(Next(vpn), "Ready");
+    EXPECT_TRUE(plan.status == settled);
+  }
+}
+
+TEST_F(Trouble, AFullQuotaIsRetriedOnlyAfterASweepsTime) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Sweep();
+  EXPECT_EQ(Next(ip), "create");
+  End(ip, cloud::Outcome::Failed({ErrorKind::kQuota, "no addresses are left."}));
+  now += 59s;
+  EXPECT_EQ(Next(ip), "QuotaExceeded");
+  now += 1s;
+  EXPECT_EQ(Next(ip), "create");
+}
+
+TEST_F(Trouble, ADeletedClaimNamesTheMissingSecretAndGoesOnWhenItIsBack) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Sweep({ResourceOf("one", Ours(ip), FloatingIp{})});
+  Delete(ip);
+  cluster.SetSecret("cloud", std::nullopt);
+  EXPECT_EQ(Next(ip), "AccountNotReady");
+  EXPECT_THAT(Message(), testing::AllOf(HasSubstr("Secret"), HasSubstr("cloud")));
+  cluster.SetSecret("cloud", StringMap{{"toy.conf", ""}});
+  EXPECT_EQ(Next(ip), "delete one");
+}
+
+TEST_F(Trouble, TheLoserOfTwoClaimsGoesAheadOnceTheWinnerIsGone) {
+  const ClaimName winner = GivenClaim(Kind::kRoute, "winner", kVpn);
+  const ClaimName loser = GivenClaim(Kind::kRoute, "loser", kVpn);
+  Sweep();
+  EXPECT_EQ(Next(loser), "Conflict");
+  EXPECT_THAT(Message(), HasSubstr("winner"));
+  cluster.EraseClaim(winner);
+  ledger.Forget(winner);
+  EXPECT_EQ(Next(loser), "create");
+}
+
+}  // namespace
+}  // namespace claimant::plan
