@@ -10,3 +10,18 @@ claimant_library(simulation
 
 add_executable(claimant-simulation main.cc)
 target_link_libraries(claimant-simulation PRIVATE claimant_simulation)
+
+claimant_test(simulation SOURCES simulation_test.cc USES claimant_simulation TIMEOUT 1200)
+claimant_test(sabotage SOURCES sabotage_test.cc USES claimant_simulation claimant_plan)
+
+# Sends the product's calls of `symbol` to the test, which knows it by the macro `name`.
+function(sabotage name symbol)
+  if(BUILD_TESTING)
+    target_compile_definitions(sabotage_test PRIVATE ${name}="${symbol}")
+    target_link_options(sabotage_test PRIVATE LINKER:--wrap=${symbol} LINKER:--undefined=${symbol})
+  endif()
+endfunction()
+sabotage(STANDING_OF _ZNK8claimant5Owner10StandingOfERKNS_8ResourceE)
+sabotage(PROVE _ZNK8claimant5Owner5ProveERKNS_8ResourceE)
+sabotage(IDENTIFY _ZN8claimant4plan8IdentifyERNS0_5DraftE)
+sabotage(CHECK_LIMITS _ZN8claimant4plan11CheckLimitsERKNS0_5WorldERKNS_3api5ClaimE)

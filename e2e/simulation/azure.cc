@@ -32,13 +32,20 @@ std::string PathOf(std::string_view resource) {
 // The resource that a child, such as an IP configuration, is part of.
 std::string ParentOf(const std::string& id) { return ToLower(id.substr(0, id.rfind('/', id.rfind('/') - 1))); }
 
+std::string TagOf(const Json& document, std::string_view name) {
+  for (const auto& [key, value] : document["tags"].Members()) {
+    if (EqualsIgnoreCase(key, name)) return value.Text();
+  }
+  return "";
+}
+
 // A child's ETag is its parent's, and an address's changes with what uses it.
 Thing ThingOf(Type type, const Json& document) {
   const Json& properties = document["properties"];
   return {.type = type,
           .id = ToLower(document["id"].Text()),
-          .identity = document["tags"]["claimant"].Text(),
-          .retained = document["tags"]["claimant-retained"].Text() == "true",
+          .identity = TagOf(document, "claimant"),
+          .retained = TagOf(document, "claimant-retained") == "true",
           .content = Digest(document["tags"]) + Digest(properties, {"ipConfiguration"}),
           .leaving = properties["provisioningState"].Text() == "Deleting"};
 }

@@ -39,6 +39,7 @@ People::People(Stage& stage, Project& project, Checker& checker)
   for (size_t kind = 0; kind < kNames.size(); ++kind) {
     if (kind == focus || focus == kNames.size()) names_.insert(names_.end(), kNames[kind].begin(), kNames[kind].end());
   }
+  internal_ = dice_.Pick({"api", ""});
   if (dice_.OneIn(2)) AsAdministrator([&] { project_.AddAddress("theirs"); });
 }
 
@@ -112,7 +113,7 @@ Json People::SpecOf(const Key& key) {
     if (traits_.takeover && dice_.OneIn(8)) spec.At("existing").Set("policy", "Adopt");
     ChooseNextHop(spec);
   } else {
-    if (dice_.OneIn(3)) spec.Set("scope", "Internal");
+    if (key.name == internal_) spec.Set("scope", "Internal");
     ChooseAddress(spec);
     ChooseListeners(spec);
     ChooseMembers(spec);

@@ -47,6 +47,8 @@ class People {
   Checker& checker_;
   // The few that this run uses.
   std::vector<Key> names_;
+  // The balancer whose scope is Internal, if any. What is retained or taken over cannot change its scope.
+  std::string internal_;
   int addresses_added_ = 0;
 };
 

@@ -1,0 +1,91 @@
+// Shows that the checker can fail. The linker's --wrap sends the product's calls of three safeguards here, where each
+// can be switched off; the product itself has no such switch.
+#include <gmock/gmock.h>
+
+#include "e2e/simulation/simulation.h"
+#include "operator/plan/identify.h"
+#include "operator/plan/limits.h"
+
+namespace claimant::simulation {
+
+enum class Safeguard { kNone, kOwnership, kLookUp, kLimit };
+Safeguard disabled = Safeguard::kNone;
+
+// CMakeLists.txt gives each symbol. A member function takes its object first.
+Standing RealStandingOf(const Owner&, const Resource&) asm("__real_" STANDING_OF);
+Standing StandingOf(const Owner& /*owner*/, const Resource& /*resource*/) asm("__wrap_" STANDING_OF);
+std::optional<Owned> RealProve(const Owner&, const Resource&) asm("__real_" PROVE);
+std::optional<Owned> Prove(const Owner& /*owner*/, const Resource& /*resource*/) asm("__wrap_" PROVE);
+plan::Ending RealIdentify(plan::Draft&) asm("__real_" IDENTIFY);
+plan::Ending Identify(plan::Draft& /*draft*/) asm("__wrap_" IDENTIFY);
+std::optional<api::Readiness> RealCheckLimits(const plan::World&, const api::Claim&) asm("__real_" CHECK_LIMITS);
+std::optional<api::Readiness> CheckLimits(const plan::World& /*world*/,
+                                          const api::Claim& /*claim*/) asm("__wrap_" CHECK_LIMITS);
+
+// Without the check, whatever has a claim's name is that claim's, as other controllers have it.
+Owner Impostor(const Owner& owner, const Resource& resource) {
+  if (disabled != Safeguard::kOwnership || !resource.mark) return owner;
+  return {IdentityParts::Parse(resource.mark->identity).value().prefix, ClusterOf(*resource.mark), resource.project};
+}
+
+Standing StandingOf(const Owner& owner, const Resource& resource) {
+  return RealStandingOf(Impostor(owner, resource), resource);
+}
+
+std::optional<Owned> Prove(const Owner& owner, const Resource& resource) {
+  return RealProve(Impostor(owner, resource), resource);
+}
+
+// Without the look-up, a claim that knows of no resource has none.
+plan::Ending Identify(plan::Draft& draft) {
+  if (disabled == Safeguard::kLookUp && draft.memory().create == plan::Memory::Create::kUnsure &&
+      draft.memory().unread_id.empty()) {
+    draft.memory().create = plan::Memory::Create::kNone;
+  }
+  return RealIdentify(draft);
+}
+
+std::optional<api::Readiness> CheckLimits(const plan::World& world, const api::Claim& claim) {
+  return disabled == Safeguard::kLimit ? std::nullopt : RealCheckLimits(world, claim);
+}
+
+namespace {
+
+constexpr uint64_t kMostSeeds = 2000;
+
+class Sabotage : public testing::TestWithParam<std::string_view> {
+ protected:
+  // Some seed breaks the promise in these words, and the same seed passes with the safeguard back.
+  static void ExpectCaught(Safeguard safeguard, Promise promise, std::string_view words) {
+    Totals totals;
+    for (uint64_t seed = 1; seed <= kMostSeeds; ++seed) {
+      disabled = safeguard;
+      const auto violation = Simulate(GetParam(), seed, totals);
+      disabled = Safeguard::kNone;
+      if (!violation || violation->promise != promise || violation->what.find(words) == std::string::npos) continue;
+      fmt::print("Seed {}: {}\n", seed, violation->ToString());
+      EXPECT_FALSE(Simulate(GetParam(), seed, totals));
+      return;
+    }
+    ADD_FAILURE() << "No seed noticed.";
+  }
+};
+
+TEST_P(Sabotage, WithoutTheOwnershipCheckAForeignResourceIsTouched) {
+  ExpectCaught(Safeguard::kOwnership, Promise::kHandsOff, "which belongs to cluster");
+}
+
+// Where names are unique there can be no duplicate, but there can be a leak.
+TEST_P(Sabotage, WithoutTheLookUpBeforeACreateAResourceIsDuplicatedOrLeaked) {
+  ExpectCaught(Safeguard::kLookUp, Promise::kNoLeaks, GetParam() == "openstack" ? "which already has" : "behind");
+}
+
+TEST_P(Sabotage, WithoutTheLimitItIsPassed) {
+  ExpectCaught(Safeguard::kLimit, Promise::kBounded, "where the limit is");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Sabotage, testing::ValuesIn(kProviders),
+                         [](const auto& each) { return std::string(each.param); });
+
+}  // namespace
+}  // namespace claimant::simulation
