@@ -48,6 +48,32 @@ TEST_F(Trouble, AListingThatLacksOurReservationSaysNothingAboutRivals) {
   EXPECT_EQ(Next(vpn), "route via 192.0.2.50");
 }
 
+TEST_F(Trouble, ARecordOutlastsAnAddThatMayStillLand) {
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  Route recorded = VpnVia("192.0.2.50");
+  recorded.installed.clear();
+  Sweep({ResourceOf("record", Ours(vpn), recorded)});
+  EXPECT_EQ(Next(vpn), "route via 192.0.2.50");
+  End(vpn, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "no reply."}));
+  Delete(vpn);
+  EXPECT_EQ(Next(vpn), "Provisioning");
+
+  now = plan.revisit.value();
+  EXPECT_EQ(Next(vpn), "relist");
+  Sweep({ResourceOf("record", Ours(vpn), recorded)});
+  EXPECT_EQ(Next(vpn), "delete record");
+}
+
+TEST_F(Trouble, ARivalThatMayBeGoneIsLookedUpBeforeItIsReported) {
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  const Resource replaced = ResourceOf("replaced", std::nullopt, VpnVia("192.0.2.50"));
+  Sweep({ResourceOf("ours", Ours(vpn), VpnVia("192.0.2.50")), replaced});
+  inventory.Doubt(Kind::kRoute, replaced.id);
+  EXPECT_EQ(Next(vpn), "read replaced");
+  inventory.SawGone(Kind::kRoute, replaced.id);
+  EXPECT_EQ(Next(vpn), "Ready");
+}
+
 TEST_F(Trouble, WhatAStatusNamesCountsAgainstTheLimitUntilItHasBeenLookedUp) {
   GivenAccount("limits: {floatingIPs: 1}");
   const ClaimName old = GivenClaim(kIp, "old");

@@ -35,6 +35,12 @@ Ending LookUpKnownIds(Draft& draft) {
     if (entry->doubtful) return draft.LookUp(entry->resource.id);
   }
   const api::Claim& claim = draft.claim();
+  // A route that ours has just replaced is no rival.
+  if (const auto* route = std::get_if<DesiredRoute>(&claim.desired.body)) {
+    for (const Entry* entry : draft.world().inventory->RoutesClashingWith(route->destination, true)) {
+      if (entry->doubtful && entry->standing != Standing::kOurs) return draft.LookUp(entry->resource.id);
+    }
+  }
   for (const std::string& known : {draft.memory().unread_id, claim.status.id}) {
     const auto id = ResourceId::Parse(known);
     if (!id) continue;

@@ -48,6 +48,8 @@ struct Memory {
   Create create = Create::kNone;
   std::optional<WallTime> note;  // The last pendingCreate that we know the story of.
   Instant unsure_since{};
+  // Until when a change whose outcome is unknown may still land.
+  std::optional<Instant> change_lands_by;
 
   std::string unread_id;   // What a create or an acquisition may have made ours; to be looked up.
   std::string gone_id;     // The cloud said so when asked directly.

@@ -28,6 +28,22 @@ Ending LeaveBehind(Draft& draft, const Entry& entry) {
   return next ? draft.Follow(std::move(next), entry, Purpose::kChange) : std::nullopt;
 }
 
+// A route's entry is added by a change, not by a create. One that landed after its record had gone would be nobody's.
+Ending AwaitRouteChange(Draft& draft) {
+  const Kind kind = draft.claim().name.kind;
+  const std::optional<Instant> deadline = draft.memory().change_lands_by;
+  if (kind != Kind::kRoute || !deadline) return std::nullopt;
+  if (draft.held() != nullptr && !draft.held()->resource.as<Route>().installed.empty()) return std::nullopt;
+  if (draft.world().now >= *deadline) {
+    return draft.NeedListings({&kind, 1},
+                              [&](const Inventory::Listing& listing) { return listing.started->time >= *deadline; });
+  }
+  draft.RevisitAt(*deadline);
+  return draft.Report(api::Reason::kProvisioning,
+                      fmt::format("A change to the route may still reach the cloud. Waiting up to {} for it.",
+                                  FormatDuration(kCreateLandingTime)));
+}
+
 Ending GiveBack(Draft& draft) {
   const api::Claim& claim = draft.claim();
   const auto borrowed = draft.held() ? draft.world().inventory->owner().Borrow(draft.held()->resource) : std::nullopt;
@@ -56,6 +72,7 @@ ClaimPlan Release(Draft& draft) {
   if (auto ending = GiveBack(draft)) return *ending;
 
   const bool retain = world.Retains(draft.claim()) || StillServesItsBalancer(draft);
+  if (auto ending = retain ? std::nullopt : AwaitRouteChange(draft)) return *ending;
   for (const Entry* entry : draft.marked()) {
     if (entry->standing != Standing::kOurs) continue;
     if (!retain) return *draft.Follow(world.site().Delete(draft.Proof(*entry)), *entry, Purpose::kDelete);
