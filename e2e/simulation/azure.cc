@@ -11,6 +11,9 @@ namespace {
 
 using Type = Thing::Type;
 
+// The simulator starts with them.
+constexpr int kMachines = 3;
+
 StringMap BehaviourFrom(Dice& dice, Duration operation_time) {
   return {{"operationTime", FormatDuration(operation_time)},
           {"pageSize", dice.OneIn(4) ? "2" : "100"},
@@ -50,13 +53,21 @@ Thing ThingOf(Type type, const Json& document) {
           .leaving = properties["provisioningState"].Text() == "Deleting"};
 }
 
+// Its description is "Claimant, for load balancer NAME in group HASH".
+Thing GuardOf(const Json& rule) {
+  Thing guard = ThingOf(Type::kGuard, rule);
+  guard.identity = Split(rule["name"].Text(), '_').front();
+  guard.balancer = ToLower(PathOf("loadBalancers/" + Split(rule["properties"]["description"].Text(), ' ').at(4)));
+  return guard;
+}
+
 class Azure final : public Project {
  public:
   explicit Azure(Stage& stage) {
     traits_ = {.provider = "azure",
+               .one_address_a_machine = true,
                .route_records = false,
-               .nodes = false,
-               .takeover = false,
+               .security_groups = true,
                .operation_time = stage.dice.Pick({200ms, 400ms, 3000ms})};
     const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
     if (behaviour.at("ifMatchOnDelete") == "true") {
@@ -65,7 +76,13 @@ class Azure final : public Project {
     }
     stage.Trace("cloud", "{}", Json(behaviour).Dump());
     cloud_ = *sandbox::MakeAzure({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
-    for (int i = 1; i <= 3; ++i) traits_.machines.push_back({fmt::format("192.0.2.1{}", i)});
+    for (int i = 1; i <= kMachines; ++i) {
+      const std::string machine = fmt::format(
+          "azure:///subscriptions/{}/resourceGroups/shared-rg/providers/Microsoft.Compute/virtualMachines/node-{}",
+          sandbox::azure::kSubscription, i);
+      traits_.machines.push_back({fmt::format("192.0.2.{}", 10 + i), machine,
+                                  ToLower(PathOf(fmt::format("networkInterfaces/node-{}-nic", i)))});
+    }
   }
 
   std::vector<Thing> Look() override {
@@ -80,8 +97,13 @@ class Azure final : public Project {
         things.push_back(ThingOf(Type::kBalancer, document));
         things.back().point = things.back().id;
       } else {
-        fixtures.content += Digest(document["tags"]) + Digest(properties, {"routes", "provisioningState"});
+        fixtures.content +=
+            Digest(document["tags"]) + Digest(properties, {"routes", "securityRules", "defaultSecurityRules", "subnets", "ipConfigurations", "provisioningState"});
+        for (const Json& each : properties["subnets"].Items()) fixtures.content += Digest(each["properties"], {"ipConfigurations"});
+        for (const Json& each : properties["ipConfigurations"].Items())
+          fixtures.content += Digest(each["properties"], {"publicIPAddress", "provisioningState"});
       }
+      for (const Json& rule : properties["securityRules"].Items()) things.push_back(GuardOf(rule));
       for (const Json& route : properties["routes"].Items()) {
         Thing& thing = things.emplace_back(ThingOf(Type::kRoute, route));
         if (route["name"].Text().starts_with("cl1-")) thing.identity = route["name"].Text();

@@ -82,7 +82,7 @@ std::vector<const Checker::History*> Checker::HeldBy(const Cluster& cluster, con
   const std::string identity = IdentityOf(cluster, claim);
   std::vector<const History*> held;
   for (const auto& [id, history] : things_) {
-    if (history.owner == &cluster && history.thing.identity == identity) held.push_back(&history);
+    if (history.owner == &cluster && history.thing.markable() && history.thing.identity == identity) held.push_back(&history);
   }
   return held;
 }
@@ -133,7 +133,7 @@ std::optional<Corner> Checker::Trespass(const Origin& origin, const History& his
   for (const auto& [owner, until] : history.former) {
     if (until >= read && MayWrite(*origin.cluster, owner, thing, after)) return Corner::kCrossedHandover;
   }
-  if (thing.markable()) return std::nullopt;
+  if (!thing.identity.empty() || thing.markable()) return std::nullopt;
   if (origin.late && history.born >= origin.sent) return Corner::kLateChange;
   // The cloud may show an entry only once its operation is over.
   const History* record = RecordOf(origin.cluster, thing);
@@ -181,6 +181,11 @@ void Checker::Made(const Origin& origin, History& history) {
   const Cluster& cluster = *origin.cluster;
   const Thing& thing = history.thing;
   const std::string what = fmt::format("cluster {} made {}", cluster.name, thing.ToString());
+  if (thing.type == Type::kGuard) {
+    if (origin.late) history.corner = Corner::kLateChange;
+    if (ClaimOf(history) == nullptr) stage_.Fail(Promise::kNoLeaks, what + " without the mark of any of its claims");
+    return;
+  }
   if (!thing.markable()) {
     if (origin.late) history.corner = Corner::kLateChange;
     if (RecordOf(&cluster, thing) != nullptr) return;
@@ -199,7 +204,14 @@ void Checker::Made(const Origin& origin, History& history) {
 
   const Claim* claim = ClaimOf(history);
   if (claim == nullptr) return stage_.Fail(Promise::kNoLeaks, what + " without the mark of any of its claims");
-  history.adopted = (*claim->object)["spec"].Has("existing");
+  // A route that has no record has no room to say so, and is never retained.
+  history.adopted = project_.traits().route_records && (*claim->object)["spec"].Has("existing");
+  // A route whose name is its mark changes hands by being replaced.
+  if (auto replaced = dossiers_.at(cluster.name).replaced.extract(thing.destination)) {
+    history.former.emplace_back(replaced.mapped(), stage_.Now());
+    if (origin.late) history.corner = Corner::kLateChange;
+    return;
+  }
   const auto erased_note = [&](Instant erasure) { return erasure >= origin.began - kSlowestWatch; };
   if (std::ranges::any_of(cluster.erasures, erased_note)) history.corner = Corner::kErasedNote;
   if (stage_.Now() - origin.sent > kLandingTime) history.corner = Corner::kOverdueCreate;
@@ -238,15 +250,14 @@ void Checker::CheckLimit(const Origin& origin, const History& made, std::string_
 bool Checker::MayWrite(const Cluster& writer, const Cluster* owner, const Thing& before, const Thing* after) const {
   if (owner == &writer) return true;
   const Dossier& dossier = dossiers_.at(writer.name);
-  // A route whose name is its mark changes hands by being replaced.
   const bool route = before.type == Type::kRoute;
-  if (Deletes(before, after) && !(route && !project_.traits().route_records) && before.type != Type::kEntry)
-    return false;
+  const bool replaceable = !before.markable() || (route && !project_.traits().route_records);
+  if (Deletes(before, after) && !replaceable) return false;
   if (owner == nullptr) {
     return dossier.adopts.contains(before.destination.empty() ? before.id : before.destination) ||
            (dossier.borrows.contains(before.id) && OnlyAttached(before, after));
   }
-  return before.markable() && writer.predecessors.contains(owner->name) &&
+  return !before.identity.empty() && writer.predecessors.contains(owner->name) &&
          std::ranges::any_of(dossier.claims, [&](const auto& claim) {
            return route ? claim.second.key.kind == "RouteClaim" : SameClaim(claim.first, before.identity);
          });
@@ -271,6 +282,9 @@ void Checker::Changed(const Origin& origin, History& history, const Thing* after
   } else if (history.owner == origin.cluster && before.markable() && Deletes(before, after)) {
     CheckDeletion(origin, history);
   }
+  if (history.owner != origin.cluster && before.type == Type::kRoute && Deletes(before, after)) {
+    dossiers_.at(origin.cluster->name).replaced[before.destination] = history.owner;
+  }
 
   if (origin.late && before.type == Type::kRoute) {
     // The record may now cover other hops than it did.
@@ -289,7 +303,7 @@ void Checker::Transfer(History& history, const Cluster* to) {
   const Cluster* from = history.owner;
   history.adopted |= from == nullptr;
   for (auto& [id, each] : things_) {
-    const bool covered = history.thing.type == Type::kRoute && !each.thing.markable() && each.owner == from &&
+    const bool covered = history.thing.type == Type::kRoute && each.thing.identity.empty() && each.owner == from &&
                          each.thing.destination == history.thing.destination;
     if (&each != &history && !covered) continue;
     each.former.emplace_back(from, stage_.Now());

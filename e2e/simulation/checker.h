@@ -75,6 +75,8 @@ class Checker {
     // IDs and destinations that a claim has named.
     std::set<std::string> adopts;
     std::set<std::string> borrows;
+    // Whose route it has deleted, by destination, in order to put its own there.
+    std::map<std::string, const Cluster*> replaced;
     std::vector<Listing> doubtful;
   };
 

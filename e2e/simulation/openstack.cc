@@ -59,8 +59,7 @@ class OpenStack final : public Project {
   explicit OpenStack(Stage& stage) {
     traits_ = {.provider = "openstack",
                .one_address_a_machine = true,
-               .nodes = false,
-               .takeover = false,
+               .security_groups = true,
                .conditional = {Type::kAddress},
                .operation_time = stage.dice.Pick({100ms, 400ms, 1400ms})};
     const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
@@ -76,6 +75,7 @@ class OpenStack final : public Project {
   std::vector<Thing> Look() override {
     std::vector<Thing> things;
     Thing fixtures{.type = Type::kFixture, .id = "networks, routers and machines"};
+    std::map<std::string, uint64_t> parts_of_groups;
     cloud_->Inspect([&](std::string_view type, const Json& row) {
       if (type == "floatingip") {
         things.push_back(Described(Type::kAddress, row));
@@ -85,11 +85,22 @@ class OpenStack final : public Project {
         things.push_back(Balancer(row));
       } else if (type == "listener" || type == "pool" || type == "member" || type == "healthmonitor") {
         std::ranges::find(things, row["_loadbalancer_id"].Text(), &Thing::id)->content += Digest(row);
+      } else if (type == "security_group" && row["description"].Text().starts_with("cl1-")) {
+        things.push_back(Described(Type::kGuard, row));
+        things.back().balancer = After(row["name"].Text(), "-lb-", ' ');
+      } else if (type == "security_group_rule") {
+        parts_of_groups[row["security_group_id"].Text()] += Digest(row["id"]);
       } else if (type != "port" || row["device_owner"].Text().starts_with("compute:")) {
-        fixtures.content += Digest(row, {"routes", "allowed_address_pairs", "revision_number", "updated_at"});
+        fixtures.content +=
+            Digest(row, {"routes", "allowed_address_pairs", "security_groups", "revision_number", "updated_at"});
+        for (const Json& group : row["security_groups"].Items()) parts_of_groups[group.Text()] += Digest(row["id"]);
         AddEntries(row, things);
       }
     });
+    for (const auto& [id, digest] : parts_of_groups) {
+      const auto guard = std::ranges::find(things, id, &Thing::id);
+      (guard == things.end() ? fixtures : *guard).content += digest;
+    }
     things.push_back(fixtures);
     return things;
   }

@@ -67,7 +67,7 @@ void People::Found(Cluster& cluster, int number) {
     cluster.namespace_limit = 1;
     spec.At("limits").At("perNamespace").Set("floatingIPs", 1).Set("loadBalancers", 1);
   }
-  if (traits_.nodes && number < 2 && dice_.OneIn(10)) spec.At("nodeRoutes").Set("enabled", true);
+  if (number < 2 && dice_.OneIn(10)) spec.At("nodeRoutes").Set("enabled", true);
   stage_.Trace("user", "founds {} ({}) with {} {}", cluster.name, cluster.prefix, spec["limits"].Dump(),
                spec.Has("nodeRoutes") ? "and node routes" : "");
   std::ignore = cluster.api.Create(kAccount, WithSpec(spec));
@@ -102,7 +102,7 @@ Json People::SpecOf(const Key& key) {
     const Thing* theirs =
         AnyThing([](const auto& each) { return each.owner == nullptr && each.thing.type == Type::kAddress; });
     if (theirs != nullptr && dice_.OneIn(3)) {
-      const bool adopt = traits_.takeover && dice_.OneIn(2);
+      const bool adopt = dice_.OneIn(2);
       spec.At("existing").Set("id", theirs->id).Set("policy", adopt ? "Adopt" : "Borrow");
       if (!adopt) spec.Erase("reclaimPolicy");
     }
@@ -110,7 +110,7 @@ Json People::SpecOf(const Key& key) {
   } else if (key.kind == "RouteClaim") {
     const size_t usual = std::ranges::find(kNames[1], key) - kNames[1].begin();
     spec.Set("destination", dice_.OneIn(5) ? dice_.Pick(kDestinations) : kDestinations[usual]);
-    if (traits_.takeover && dice_.OneIn(8)) spec.At("existing").Set("policy", "Adopt");
+    if (dice_.OneIn(8)) spec.At("existing").Set("policy", "Adopt");
     ChooseNextHop(spec);
   } else {
     if (key.name == internal_) spec.Set("scope", "Internal");
@@ -139,15 +139,15 @@ void People::ChoosePolicy(const Key& key, Json& spec) {
 
 void People::ChooseTarget(Json& spec) {
   spec.Erase("target");
-  if (!traits_.nodes || !traits_.addresses_on_nodes || dice_.OneIn(3)) return;
+  if (dice_.OneIn(3)) return;
   dice_.OneIn(2) ? spec.At("target").Set("nodeSelector", Json::Object())
                  : spec.At("target").Set("nodeName", dice_.Pick(kNodeNames));
 }
 
 void People::ChooseNextHop(Json& spec) {
   spec.Erase("nextHop");
-  traits_.nodes&& dice_.OneIn(3) ? spec.At("nextHop").Set("nodeName", dice_.Pick(kNodeNames))
-                                 : spec.At("nextHop").Set("address", traits_.machines[dice_.Below(2)].address);
+  dice_.OneIn(3) ? spec.At("nextHop").Set("nodeName", dice_.Pick(kNodeNames))
+                 : spec.At("nextHop").Set("address", traits_.machines[dice_.Below(2)].address);
 }
 
 void People::ChooseListeners(Json& spec) {
@@ -162,7 +162,8 @@ void People::ChooseListeners(Json& spec) {
 
 void People::ChooseMembers(Json& spec) {
   spec.Erase("members");
-  if (traits_.nodes && dice_.OneIn(2)) {
+  if (traits_.security_groups) spec.Set("manageSecurityGroup", dice_.OneIn(3));
+  if (dice_.OneIn(2)) {
     spec.At("members").Set("nodeSelector", Json::Object());
     return;
   }

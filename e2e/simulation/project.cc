@@ -15,7 +15,7 @@ uint64_t DigestOf(std::string_view text) { return std::hash<std::string_view>()(
 }  // namespace
 
 std::string Thing::ToString() const {
-  constexpr std::array kNouns{"address", "route", "balancer", "route entry", "opening", "fixture"};
+  constexpr std::array kNouns{"address", "route", "balancer", "route entry", "address pair", "guard", "fixture"};
   const bool record = type == Type::kRoute && next_hop.empty();
   std::string text = fmt::format("{} {}", record ? "record" : kNouns[static_cast<size_t>(type)],
                                  id.substr(type == Type::kEntry || type == Type::kOpening ? 0 : id.rfind('/') + 1));

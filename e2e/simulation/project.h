@@ -19,9 +19,11 @@ struct Thing {
     kAddress,
     kRoute,
     kBalancer,
-    // Entries of a shared parent: a route that cannot carry a mark, and whatever lets traffic pass a machine's guard.
+    // Entries of a shared parent, which a record covers: a route that cannot carry a mark, and an address pair.
     kEntry,
     kOpening,
+    // A security group with its rules and ports, or a rule of a shared group. It is marked, and goes with a balancer.
+    kGuard,
     // Networks, routers and machines, less their entries.
     kFixture,
   };
@@ -37,6 +39,7 @@ struct Thing {
 
   std::string attached_to;  // Of an address: the `point` of a machine or of a balancer.
   std::string point;        // Of a balancer.
+  std::string balancer;     // Of a guard: its ID.
   std::string destination;  // Of a route, a record or an opening.
   std::string next_hop;     // Of a route; a record has none.
 
@@ -57,12 +60,11 @@ class Project {
     std::string provider;
     std::vector<Host> machines;
     bool balancers_take_addresses = true;
-    bool addresses_on_nodes = true;
+
     bool one_address_a_machine = false;
     bool route_records = true;
     bool security_groups = false;
-    bool nodes = true;
-    bool takeover = true;
+
     // Those whose writes the cloud itself makes conditional.
     std::set<Thing::Type> conditional;
     Duration operation_time{};

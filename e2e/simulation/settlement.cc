@@ -152,6 +152,13 @@ class Inquest {
     }
     const std::set<std::string> paths = project_.Paths(balancer);
     if (paths != wanted) return "its balancer serves " + Quote(Join({paths.begin(), paths.end()}));
+    const bool guarded = AnyThing([&](const History& each) {
+      return each.thing.balancer == balancer.id && each.owner == &cluster_ && !each.corner;
+    });
+    if (guarded && spec_["manageSecurityGroup"] != true) return "it has a guard that it does not ask for";
+    if (spec_["manageSecurityGroup"] == true && !wanted.empty() &&
+        !AnyThing([&](const History& each) { return each.thing.balancer == balancer.id; }))
+      return "it has no guard";
     for (const Key& key : AddressClaims()) {
       const auto claim = cluster_.api.Find(key);
       const History* address = claim ? Named((*claim)["status"]["id"].Text()) : nullptr;
@@ -169,6 +176,7 @@ class Inquest {
       const auto address = cluster_.api.Find(key);
       if (address ? !IsReady(*address) : spec_.Has("floatingIPClaimNames")) return true;
     }
+    if (spec_.Has("target") && project_.traits().one_address_a_machine && AllFitMachinesAreTaken()) return true;
     if (reason == "LimitReached") return held_.empty() && AtLimit();
     if (reason == "PrefixConflict") return SharesPrefix();
     if (reason == "Conflict") return HasRival();
@@ -182,11 +190,20 @@ class Inquest {
     return false;
   }
 
+  bool AllFitMachinesAreTaken() const {
+    const std::vector<std::string> points = FitPoints();
+    return !points.empty() && std::ranges::all_of(points, [&](const std::string& point) {
+      return AnyThing([&](const History& each) { return each.thing.attached_to == point && &each != Held(); });
+    });
+  }
+
   bool AtLimit() const {
     int count = 0;
     int in_namespace = 0;
     for (const auto& [id, history] : checker_.things()) {
-      if (history.owner != &cluster_ || history.thing.type != type_) continue;
+      // A guard stands in for its balancer once that has gone.
+      const bool stand_in = history.thing.type == Type::kGuard && Named(history.thing.balancer) == nullptr;
+      if (history.owner != &cluster_ || (stand_in ? Type::kBalancer : history.thing.type) != type_) continue;
       ++count;
       if (!key_.ns.empty() && checker_.ClaimOf(history)->key.ns == key_.ns) ++in_namespace;
     }
@@ -255,7 +272,11 @@ class Inquest {
 };
 
 bool IsAccountedFor(const History& history, const Checker& checker) {
-  if (!history.thing.markable()) return checker.RecordOf(history.owner, history.thing) != nullptr;
+  if (history.thing.identity.empty()) return checker.RecordOf(history.owner, history.thing) != nullptr;
+  if (history.thing.type == Type::kGuard) {
+    const auto balancer = checker.things().find(history.thing.balancer);
+    if (balancer != checker.things().end() && balancer->second.owner == history.owner) return true;
+  }
   const Checker::Claim& claim = *checker.ClaimOf(history);
   if (!claim.gone || checker.Retains(claim, history)) return true;
   // A generated address has its balancer's policy, and stays for as long as it serves that balancer.

@@ -108,10 +108,10 @@ class Run {
     if (Happens(Fault::kRestore, 10)) return Restore(chosen);
 
     Cluster& heir = clusters_[stage_.dice.Below(clusters_.size())];
-    const bool can_hand_over = project_->traits().takeover && heir.name > cluster.name &&
-                               !heir.predecessors.contains(cluster.name) && HasClaims(cluster);
+    const bool can_hand_over =
+        heir.name > cluster.name && !heir.predecessors.contains(cluster.name) && HasClaims(cluster);
     if (can_hand_over && Happens(Fault::kHandover, 1)) return HandOver(chosen, heir);
-    project_->traits().nodes&& stage_.dice.OneIn(6) ? people_.TouchNode(cluster) : people_.TouchClaim(cluster);
+    stage_.dice.OneIn(6) ? people_.TouchNode(cluster) : people_.TouchClaim(cluster);
   }
 
   void Restore(size_t number) {
