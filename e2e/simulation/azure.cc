@@ -101,7 +101,9 @@ class Azure final : public Project {
             Digest(document["tags"]) + Digest(properties, {"routes", "securityRules", "defaultSecurityRules", "subnets", "ipConfigurations", "provisioningState"});
         for (const Json& each : properties["subnets"].Items()) fixtures.content += Digest(each["properties"], {"ipConfigurations"});
         for (const Json& each : properties["ipConfigurations"].Items())
-          fixtures.content += Digest(each["properties"], {"publicIPAddress", "provisioningState"});
+          {
+          fixtures.content += Digest(each["properties"], {"publicIPAddress", "provisioningState", "subnet"}) + Digest(ToLower(each["properties"]["subnet"]["id"].Text()));
+        }
       }
       for (const Json& rule : properties["securityRules"].Items()) things.push_back(GuardOf(rule));
       for (const Json& route : properties["routes"].Items()) {

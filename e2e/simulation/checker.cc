@@ -286,10 +286,12 @@ void Checker::Changed(const Origin& origin, History& history, const Thing* after
     dossiers_.at(origin.cluster->name).replaced[before.destination] = history.owner;
   }
 
-  if (origin.late && before.type == Type::kRoute) {
-    // The record may now cover other hops than it did.
+  const Instant written = std::exchange(history.written, stage_.Now());
+  const bool crossed = history.owner != origin.cluster && (!remarked || written >= origin.began);
+  if ((origin.late || crossed) && before.type == Type::kRoute) {
+    // The record was written from an outdated copy, and may now cover other hops than it did.
     for (auto& [id, entry] : things_) {
-      if (!entry.thing.markable() && entry.thing.destination == before.destination) entry.corner = Corner::kLateChange;
+      if (!entry.thing.markable() && entry.thing.destination == before.destination) entry.corner = crossed ? Corner::kCrossedHandover : Corner::kLateChange;
     }
   }
   if (!remarked) return;

@@ -24,6 +24,7 @@ class Checker {
     Thing thing;
     const Cluster* owner = nullptr;  // Null for the administrator.
     Instant born{};
+    Instant written{};  // Last, by any cluster.
     bool adopted = false;
     // Those who had it before, and until when.
     std::vector<std::pair<const Cluster*, Instant>> former;

@@ -73,7 +73,7 @@ Result<std::optional<Json>> WithPublicIp(Json interface, const ArmId& ip, IpFami
   return Invalid(fmt::format(
       "spec.target: network interface {} has no free {} configuration{}. Add an IP configuration to it, or choose "
       "another target.",
-      Quote(interface["name"].Text()), family == IpFamily::kIPv4 ? "IPv4" : "IPv6",
+      Quote(ToLower(interface["name"].Text())), family == IpFamily::kIPv4 ? "IPv4" : "IPv6",
       occupants.empty() ? "" : ", and the public IP " + Join(occupants, " and ") + " stays where it is"));
 }
 
