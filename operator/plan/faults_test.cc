@@ -92,6 +92,17 @@ TEST_F(Trouble, WhatAStatusNamesCountsAgainstTheLimitUntilItHasBeenLookedUp) {
   EXPECT_EQ(Next(fresh), "create");
 }
 
+TEST_F(Trouble, WhatAFailedCreateLeftCountsAgainstTheLimit) {
+  GivenAccount("limits: {floatingIPs: 1}");
+  const ClaimName first = GivenClaim(kIp, "first");
+  const ClaimName second = GivenClaim(kIp, "second");
+  Sweep();
+  EXPECT_EQ(Next(first), "create");
+  End(first, {.state = cloud::Outcome::State::kRejected, .created = Must(ResourceId::Parse("failed"))});
+  EXPECT_EQ(Next(first), "read failed");
+  EXPECT_EQ(Next(second), "LimitReached");
+}
+
 TEST_F(Trouble, ABalancerGetsNoAddressFromAClaimThatMayNotBorrowIt) {
   constexpr std::string_view kBorrow = "{existing: {id: theirs, policy: Borrow}}";
   const ClaimName winner = GivenClaim(kIp, "winner", kBorrow);

@@ -58,6 +58,7 @@ void Memory::Ended(const Send& send, const cloud::Outcome& outcome, Instant now)
     create = outcome.state == State::kRejected ? Create::kNone : Create::kUnsure;
     unsure_since = now;
     if (outcome.created) unread_id = outcome.created->text();
+    if (outcome.created && create == Create::kNone) create = Create::kUnseen;
     gone_id.clear();  // Where an ID derives from the name, it comes back.
   }
   if (send.purpose == Send::Purpose::kAcquire) unread_id = outcome.created.value_or(*send.step.target()).text();

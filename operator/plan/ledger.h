@@ -38,7 +38,7 @@ struct Memory {
     kReserved,  // A balancer is waiting for its generated address.
     kNoted,     // Being noted in status, or being sent.
     kUnsure,    // Sent, by us or by an earlier leader, and its resource not yet seen.
-    kUnseen,    // An earlier leader's status names its resource, which a listing may have skipped.
+    kUnseen,    // Yet to be read: an earlier leader's status names its resource, or a failed create left one.
   };
 
   std::string uid;

@@ -33,6 +33,22 @@ Outcome Busy(std::string_view noun) {
 
 http::Headers IfMatch(const std::string& etag) { return {{"If-Match", etag}}; }
 
+// A balancer takes its public IP by referring to it, which no precondition guards. So look whose that is now.
+Status CheckPublicIps(ResourceManager& arm, const ArmId& balancer, const Json& document) {
+  const std::optional<Mark> ours = MarkOf(document["tags"]);
+  for (const Json& frontend : document["properties"]["frontendIPConfigurations"].Items()) {
+    const Result<ArmId> id = ArmId::Parse(frontend["properties"]["publicIPAddress"]["id"].Text());
+    if (!id || !ours) continue;
+    const Json ip = TRY(arm.Get(*id)).value_or(Json());
+    const std::optional<Mark> theirs = MarkOf(ip["tags"]);
+    const Result<ArmId> user = ArmId::Parse(ip["properties"]["ipConfiguration"]["id"].Text());
+    if (!theirs || ClusterOf(*theirs) == ClusterOf(*ours) || (user && user->Top() == balancer)) continue;
+    return Error{ErrorKind::kConflict,
+                 fmt::format("public IP {} belongs to {}", Quote(ToLower(id->name())), DescribeOwnerOf(*theirs))};
+  }
+  return {};
+}
+
 // PUT overwrites whatever has the name, and Azure is not known to honour If-None-Match, so look first.
 Outcome Create(ResourceManager& arm, const Step& step, const ArmId& id) {
   const Json& body = step.write().body;
@@ -203,6 +219,8 @@ Outcome Send(ResourceManager& arm, const Step& step) {
     return AfterRemoval(arm, write, *id, WriteRoute(arm, "DELETE", *id, {}, /*is_new=*/false));
   if (id->Is({kInterfaces})) return WriteInterface(arm, write, *id);
   if (id->Top().Is({kSecurityGroups})) return WriteSecurityRule(arm, write, *id);
+
+  if (const Status usable = CheckPublicIps(arm, *id, write.body); !usable) return Outcome::Failed(usable.error());
 
   Outcome outcome = step.kind() == Kind::kRoute ? WriteRoute(arm, write.method, *id, write.body, !step.target())
                     : step.target()             ? arm.Start(write.method, *id, write.body, IfMatch(write.precondition))
