@@ -66,6 +66,7 @@ class Azure final : public Project {
   explicit Azure(Stage& stage) {
     traits_ = {.provider = "azure",
                .one_address_a_machine = true,
+               .users_refer_to_addresses = true,
                .route_records = false,
                .security_groups = true,
                .operation_time = stage.dice.Pick({200ms, 400ms, 3000ms})};
@@ -98,11 +99,13 @@ class Azure final : public Project {
         things.back().point = things.back().id;
       } else {
         fixtures.content +=
-            Digest(document["tags"]) + Digest(properties, {"routes", "securityRules", "defaultSecurityRules", "subnets", "ipConfigurations", "provisioningState"});
-        for (const Json& each : properties["subnets"].Items()) fixtures.content += Digest(each["properties"], {"ipConfigurations"});
-        for (const Json& each : properties["ipConfigurations"].Items())
-          {
-          fixtures.content += Digest(each["properties"], {"publicIPAddress", "provisioningState", "subnet"}) + Digest(ToLower(each["properties"]["subnet"]["id"].Text()));
+            Digest(document["tags"]) + Digest(properties, {"routes", "securityRules", "defaultSecurityRules", "subnets",
+                                                           "ipConfigurations", "provisioningState"});
+        for (const Json& each : properties["subnets"].Items())
+          fixtures.content += Digest(each["properties"], {"ipConfigurations"});
+        for (const Json& each : properties["ipConfigurations"].Items()) {
+          fixtures.content += Digest(each["properties"], {"publicIPAddress", "provisioningState", "subnet"}) +
+                              Digest(ToLower(each["properties"]["subnet"]["id"].Text()));
         }
       }
       for (const Json& rule : properties["securityRules"].Items()) things.push_back(GuardOf(rule));

@@ -82,7 +82,8 @@ std::vector<const Checker::History*> Checker::HeldBy(const Cluster& cluster, con
   const std::string identity = IdentityOf(cluster, claim);
   std::vector<const History*> held;
   for (const auto& [id, history] : things_) {
-    if (history.owner == &cluster && history.thing.markable() && history.thing.identity == identity) held.push_back(&history);
+    if (history.owner == &cluster && history.thing.markable() && history.thing.identity == identity)
+      held.push_back(&history);
   }
   return held;
 }
@@ -128,7 +129,8 @@ std::optional<Corner> Checker::Hidden(const History& history) const {
 
 std::optional<Corner> Checker::Trespass(const Origin& origin, const History& history, const Thing* after) const {
   const Thing& thing = history.thing;
-  if (project_.traits().conditional.contains(thing.type)) return std::nullopt;
+  const bool from_outside = project_.traits().users_refer_to_addresses && OnlyAttached(thing, after);
+  if (project_.traits().conditional.contains(thing.type) && !from_outside) return std::nullopt;
   const Instant read = origin.began - (Deletes(thing, after) ? 0s : kTrustInARead + kSlowestReply);
   for (const auto& [owner, until] : history.former) {
     if (until >= read && MayWrite(*origin.cluster, owner, thing, after)) return Corner::kCrossedHandover;
@@ -291,7 +293,8 @@ void Checker::Changed(const Origin& origin, History& history, const Thing* after
   if ((origin.late || crossed) && before.type == Type::kRoute) {
     // The record was written from an outdated copy, and may now cover other hops than it did.
     for (auto& [id, entry] : things_) {
-      if (!entry.thing.markable() && entry.thing.destination == before.destination) entry.corner = crossed ? Corner::kCrossedHandover : Corner::kLateChange;
+      if (!entry.thing.markable() && entry.thing.destination == before.destination)
+        entry.corner = crossed ? Corner::kCrossedHandover : Corner::kLateChange;
     }
   }
   if (!remarked) return;

@@ -62,6 +62,8 @@ class Project {
     bool balancers_take_addresses = true;
 
     bool one_address_a_machine = false;
+    // Whether an address is attached by a write to what uses it, which no precondition on the address can guard.
+    bool users_refer_to_addresses = false;
     bool route_records = true;
     bool security_groups = false;
 

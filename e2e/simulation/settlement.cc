@@ -177,6 +177,7 @@ class Inquest {
       if (address ? !IsReady(*address) : spec_.Has("floatingIPClaimNames")) return true;
     }
     if (spec_.Has("target") && project_.traits().one_address_a_machine && AllFitMachinesAreTaken()) return true;
+    if (reason == "CloudError") return ItsBalancerHasAnotherAddress() || ItsAddressServesAnotherBalancer();
     if (reason == "LimitReached") return held_.empty() && AtLimit();
     if (reason == "PrefixConflict") return SharesPrefix();
     if (reason == "Conflict") return HasRival();
@@ -194,6 +195,28 @@ class Inquest {
     const std::vector<std::string> points = FitPoints();
     return !points.empty() && std::ranges::all_of(points, [&](const std::string& point) {
       return AnyThing([&](const History& each) { return each.thing.attached_to == point && &each != Held(); });
+    });
+  }
+
+  // As when a balancer is taken over without the address that it has.
+  bool ItsBalancerHasAnotherAddress() const {
+    return AnyClaim("LoadBalancerClaim", [&](const Json& claim) {
+      const History* balancer =
+          AddressClaimsOf(claim) == std::vector{key_} ? Named(claim["status"]["id"].Text()) : nullptr;
+      return balancer != nullptr && AnyThing([&](const History& each) {
+               return each.thing.type == Type::kAddress && each.thing.attached_to == balancer->thing.point &&
+                      each.owner != &cluster_;
+             });
+    });
+  }
+
+  // One that was retained or taken over, and does not let it go.
+  bool ItsAddressServesAnotherBalancer() const {
+    return std::ranges::any_of(AddressClaims(), [&](const Key& key) {
+      const auto claim = cluster_.api.Find(key);
+      const History* address = claim ? Named((*claim)["status"]["id"].Text()) : nullptr;
+      const History* user = address ? Named(address->thing.attached_to) : nullptr;
+      return user != nullptr && user != Held();
     });
   }
 
