@@ -372,11 +372,15 @@ class RestTransport final : public StreamingTransport {
       return made;
     };
 
+    // The library tries again when it finds an idle connection closed, but not if it finds that while writing a body.
+    std::optional<Error> doubt;
     if (const auto idle = reuse ? TakeIdle(route) : nullptr) {
-      if (Attempt made = attempt(idle); made.sent) return std::move(made.result);
+      Attempt made = attempt(idle);
+      if (made.result || (made.sent && request.body.empty())) return std::move(made.result);
+      if (made.sent) doubt = made.result.error();
     }
     const Result<Addresses> addresses = resolver_.Resolve(proxy ? proxy->host : origin.host, call.deadline, call.stop);
-    if (!addresses) return addresses.error().In("cannot reach " + place);
+    if (!addresses) return doubt.value_or(addresses.error().In("cannot reach " + place));
     std::vector<std::string> failures;
     for (const std::string& address : *addresses) {
       Attempt made = attempt(std::make_shared<Channel>(route, address, tls_, options_));
@@ -384,7 +388,7 @@ class RestTransport final : public StreamingTransport {
       const std::string& failure = made.result.error().message;
       if (std::ranges::count(failures, failure) == 0) failures.push_back(failure);
     }
-    return Unavailable(Join(failures, "; "));
+    return doubt.value_or(Unavailable(Join(failures, "; ")));
   }
 
  private:

@@ -109,6 +109,19 @@ TEST(Client, WritesShareAConnectionOnlyIfTheyMayBeRepeated) {
   EXPECT_EQ(server.connections(), 2);
 }
 
+TEST(Client, AWriteThatMayBeRepeatedSurvivesTheClosingOfItsConnection) {
+  const RawServer server([](RawSocket& socket) {
+    socket.Read("the end");
+    socket.Write(kOk);
+  });
+  const auto client = Client();
+  const Request write{.method = "PUT",
+                      .url = server.url(),
+                      .headers = {{"Idempotency-Key", "\"1\""}},
+                      .body = std::string(100'000, 'x') + "the end"};
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(Must(client->Send(write)).body, "ok");
+}
+
 TEST(Client, DoesNotFollowARedirect) {
   const RawServer elsewhere(Silent);
   const auto server = Must(Server::Start({}, [&](const Request&) {
