@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "operator/base/address.h"
 #include "operator/base/digest.h"
 #include "operator/base/fields.h"
 #include "operator/base/file.h"
 #include "operator/base/yaml.h"
+#include "operator/http/loopback.h"
 
 namespace claimant::kube {
 namespace {
@@ -34,11 +34,6 @@ bool Flag(const Fields& field) {
   if (word == "true" || word == "yes" || word == "on") return true;
   if (word != "false" && word != "no" && word != "off") field.Fail("must be true or false.");
   return false;
-}
-
-bool IsLoopback(const std::string& host) {
-  const auto address = IpAddress::Parse(host);
-  return address ? address->ToString() == "::1" || address->ToString().starts_with("127.") : host == "localhost";
 }
 
 class KubeconfigReader {
@@ -72,7 +67,7 @@ class KubeconfigReader {
       user[key].Fail("is not supported. Use a token, a token file, a client certificate or an exec plugin.");
     }
     const bool has_token = !config_.token.empty() || !config_.token_file.empty() || config_.exec;
-    if (has_token && config_.server.scheme == "http" && !IsLoopback(config_.server.host)) {
+    if (has_token && config_.server.scheme == "http" && !http::IsLoopback(config_.server.host)) {
       cluster["server"].Fail("is plain HTTP, which would expose the token. Use https.");
     }
   }

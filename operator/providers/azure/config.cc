@@ -4,6 +4,7 @@
 
 #include "operator/base/fields.h"
 #include "operator/base/yaml.h"
+#include "operator/http/loopback.h"
 #include "operator/providers/azure/certificate.h"
 
 namespace claimant::azure {
@@ -42,11 +43,6 @@ struct Setting {
   bool set() const { return !text.empty(); }
   Setting Or(const Setting& other) const { return set() || !other.set() ? *this : other; }
 };
-
-bool IsLoopback(const std::string& host) {
-  const Result<IpAddress> address = IpAddress::Parse(host);
-  return host == "localhost" || host == "::1" || (address && Cidr::Parse("127.0.0.0/8")->Contains(*address));
-}
 
 class Reader {
  public:
@@ -128,7 +124,7 @@ class Reader {
       return {};
     }
     if (!url->query.empty()) faults_.Add(setting.source, "must not have a query.");
-    if (needs_tls && url->scheme != "https" && !IsLoopback(url->host)) {
+    if (needs_tls && url->scheme != "https" && !http::IsLoopback(url->host)) {
       faults_.Add(setting.source, "must start with https://, since credentials are sent to it.");
     }
     while (url->path.ends_with('/')) url->path.pop_back();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/http/loopback.h"
 #include "operator/providers/hetzner/provider.h"
 
 namespace claimant::hetzner {
@@ -30,16 +31,11 @@ Result<std::string> ReadToken(const cloud::Credentials& credentials) {
   return std::string(token);
 }
 
-bool IsLoopback(const std::string& host) {
-  const Result<IpAddress> address = IpAddress::Parse(host);
-  return host == "localhost" || host == "::1" || (address && Cidr::Parse("127.0.0.0/8")->Contains(*address));
-}
-
 Result<http::Url> ReadEndpoint(const std::string& text) {
   constexpr std::string_view kField = "spec.hetzner.endpoint";
   Result<http::Url> url = http::Url::Parse(text.empty() ? kPublicEndpoint : text);
   if (!url) return url.error().In(kField);
-  if (url->scheme != "https" && !IsLoopback(url->host)) {
+  if (url->scheme != "https" && !http::IsLoopback(url->host)) {
     return Invalid("would send the token unencrypted. Use https.").In(kField);
   }
   if (!url->query.empty()) return Invalid("must have no query. Remove the part from \"?\" on.").In(kField);

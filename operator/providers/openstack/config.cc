@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "operator/http/loopback.h"
 #include "operator/providers/openstack/credentials_file.h"
 
 namespace claimant::openstack {
@@ -172,11 +173,6 @@ Result<Defaults> DefaultsOf(const CredentialsFile& file, const StringMap& block)
   return defaults;
 }
 
-bool IsLoopback(const std::string& host) {
-  const Result<IpAddress> address = IpAddress::Parse(host);
-  return host == "localhost" || host == "::1" || (address && Cidr::Parse("127.0.0.0/8")->Contains(*address));
-}
-
 Result<Config> Read(const cloud::Credentials& credentials, const StringMap& block) {
   const std::string region = Lookup(block, "region");
   const CredentialsFile file = TRY(ReadCredentialsFile(credentials, Lookup(block, "cloud"), region));
@@ -186,7 +182,7 @@ Result<Config> Read(const cloud::Credentials& credentials, const StringMap& bloc
   config.defaults = TRY(DefaultsOf(file, block));
 
   // Private clouds do run like this, so it is not refused.
-  if (config.login.url.scheme != "https" && !IsLoopback(config.login.url.host)) {
+  if (config.login.url.scheme != "https" && !http::IsLoopback(config.login.url.host)) {
     config.warnings.push_back(file.Spell("auth_url") + " is not https, so the secret travels unencrypted.");
   }
   const std::string& method = config.defaults.balancer_method;
