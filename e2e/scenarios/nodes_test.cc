@@ -140,13 +140,22 @@ class Failover : public Nodes {
     return *holder;
   }
 
-  // Notes how long after the API server has stored the event the cloud gets a write.
+  // Notes how long after the API server has stored the event the cloud gets a write. The address is read before it
+  // is moved, and however long a busy cloud takes to answer that does not count.
   Machine MoveFrom(const Machine& holder, const std::function<void()>& event) {
     ForgetCloudRequests();
     event();
-    const Instant stored = SystemClock().Now();
-    EVENTUALLY(CloudWrites(), Not(IsEmpty()));
-    delays_ms.push_back((SystemClock().Now() - stored).count());
+    Instant looked = SystemClock().Now();
+    int64_t& delay = delays_ms.emplace_back();
+    harness::Poll([&] {
+      const auto unanswered = [&](const sandbox::LoggedRequest& each) {
+        return each.status == 0 && !cloud.IsWrite(each);
+      };
+      const Instant now = SystemClock().Now();
+      if (std::ranges::none_of(cloud.front().Requests(), unanswered)) delay += (now - looked).count();
+      looked = now;
+      return CloudWrites().empty() ? "the write that moves the address" : "";
+    });
     return AwaitHolder(holder.name);
   }
 
