@@ -12,6 +12,7 @@ claimant_test_library(scenario
 
 # Compiled once for all clouds. In an archive, the linker would drop tests that nothing refers to.
 add_library(claimant_stories OBJECT accounts_test.cc failures_test.cc lifecycle_test.cc nodes_test.cc services_test.cc)
+target_sources(claimant_stories PRIVATE untidy_test.cc)
 target_link_libraries(claimant_stories PUBLIC claimant_scenario)
 target_compile_options(claimant_stories PRIVATE -O0)
 target_sources(claimant_stories PRIVATE commands_test.cc)
