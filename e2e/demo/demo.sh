@@ -40,6 +40,7 @@ show_reason() {
   say "The status of $2 says:"
   echo "$(ready "$1" "$2" reason): $(ready "$1" "$2" message)" | quote
 }
+cluster_id() { on "$1" get namespace kube-system -o jsonpath='{.metadata.uid}'; }
 cloud_holds() { [[ $(list_cloud) == "$1" ]]; }
 metrics() { web "http://127.0.0.1:${METRICS_PORT[$1]}/metrics"; }
 has_metric() { metrics "$1" | grep -E "$2" >/dev/null; }
@@ -120,14 +121,27 @@ metrics_tell() {
   metrics green | grep '^claimant_account_prefix_conflicts' | quote
 }
 
+audit_tells_who_owns_what() {
+  step 'An audit needs only the credentials, and shows who owns what'
+  local report status=0
+  say '$ claimant audit --credentials account.yaml'
+  report=$("$BIN/claimant" audit --credentials "$DIR/account.yaml" 2>&1) || status=$?
+  ((status < 2)) || fail "$report"
+  [[ $report == *"cluster $(cluster_id blue)"*10.80.0.0/16* ]] || fail "the audit does not show what blue owns: $report"
+  [[ $report != *"$(cluster_id green)"* ]] || fail "the audit shows something of green's: $report"
+  awk '{ print NF ? "       " $0 : "" }' <<<"$report"
+}
+
 stay_up() {
   step 'Everything stays up until you press Ctrl-C. In another terminal:'
   cat <<EOF
-   export PATH=$(dirname "$(command -v kubectl)"):\$PATH
+   export PATH=$(dirname "$(command -v kubectl)"):$BIN:\$PATH
    export KUBECONFIG=$DIR/blue/kubeconfig    # or green
    kubectl get claimant
    kubectl describe loadbalancerclaim kube-api
    kubectl explain loadbalancerclaim.spec
+   kubectl claimant audit
+   kubectl claimant plan
 
    The manifests, the cloud's credentials and the logs are in $DIR.
 EOF
@@ -142,5 +156,6 @@ ambiguity_is_refused
 second_cluster_is_kept_off
 drift_is_repaired
 metrics_tell
+audit_tells_who_owns_what
 if $keep; then stay_up; fi
 printf '\nDone in %d s. With --keep it stays up, for you to try.\n' "$SECONDS"
