@@ -17,8 +17,9 @@ using State = cloud::Outcome::State;
 constexpr int kMaxJobs = 6;
 // Then watches and other accounts get their turn.
 constexpr int kMaxPlansInARow = 100;
-// Taking stock reads the whole inventory.
+// Taking stock reads the whole inventory, so it is done less often the more claims there are.
 constexpr Duration kAccountStatusInterval = 500ms;
+constexpr size_t kClaimsPerStatusInterval = 500;
 constexpr Duration kFirstPause = 250ms;
 constexpr Duration kLongestPause = 30s;
 constexpr Duration kShortestPoll = 100ms;
@@ -165,7 +166,10 @@ std::optional<Instant> AccountLoop::TendAccount() {
   if (configured == nullptr || !account_changed_ || account_busy_) return std::nullopt;
   if (Now() < account_pause_.until) return account_pause_.until;
   account_changed_ = false;
-  if (gate_.state == plan::Gate::State::kOpen) account_pause_.until = Now() + kAccountStatusInterval;
+  if (gate_.state == plan::Gate::State::kOpen) {
+    account_pause_.until = Now() + kAccountStatusInterval *
+                                       static_cast<int>(1 + cluster_.ClaimsOf(name_).size() / kClaimsPerStatusInterval);
+  }
 
   const api::Account& account = configured->spec;
   const ObjectRef ref = RefOf(account);
