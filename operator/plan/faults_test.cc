@@ -103,6 +103,16 @@ TEST_F(Trouble, WhatAFailedCreateLeftCountsAgainstTheLimit) {
   EXPECT_EQ(Next(second), "LimitReached");
 }
 
+TEST_F(Trouble, OneStaleListingDoesNotUncountWhatIsBeingChanged) {
+  const Resource changing = ResourceOf("one", Ours({kIp, "default", "ip"}), FloatingIp{});
+  inventory.Saw(changing, now);
+  inventory.Doubt(kIp, changing.id);
+  inventory.Listed(kIp, inventory.StampAt(now), std::vector<Resource>(), now);
+  EXPECT_EQ(inventory.Count(kIp), 1);
+  inventory.Listed(kIp, inventory.StampAt(now), std::vector<Resource>(), now);
+  EXPECT_EQ(inventory.Count(kIp), 0);
+}
+
 TEST_F(Trouble, ABalancerGetsNoAddressFromAClaimThatMayNotBorrowIt) {
   constexpr std::string_view kBorrow = "{existing: {id: theirs, policy: Borrow}}";
   const ClaimName winner = GivenClaim(kIp, "winner", kBorrow);

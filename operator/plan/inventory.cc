@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "operator/api/rules.h"
 
@@ -59,7 +60,10 @@ void Inventory::ListedOwn(Kind kind, Stamp started, std::vector<Resource> resour
 
 void Inventory::Merge(Kind kind, Stamp started, std::vector<Resource> resources, bool everyones) {
   Shelf& shelf = shelves_[kind];
-  for (auto& [id, entry] : shelf.entries) entry.listed = false;
+  std::set<ResourceId> missed_before;
+  for (auto& [id, entry] : shelf.entries) {
+    if (!std::exchange(entry.listed, false) && !entry.read) missed_before.insert(id);
+  }
   for (Resource& resource : resources) {
     if (resource.kind() != kind) continue;
     if (!IsSuperseded(resource, started.sequence)) {
@@ -73,8 +77,9 @@ void Inventory::Merge(Kind kind, Stamp started, std::vector<Resource> resources,
   std::vector<ResourceId> missing;
   for (auto& [id, entry] : shelf.entries) {
     if (entry.seen.sequence >= started.sequence || (!everyones && entry.standing != Standing::kOurs)) continue;
-    if (entry.doubtful || !CarriesOurIdentity(entry)) missing.push_back(id);
+    if (missed_before.contains(id) || !CarriesOurIdentity(entry)) missing.push_back(id);
     entry.doubtful = true;
+    entry.read = false;
   }
   for (const ResourceId& id : missing) Erase(kind, id);
 
