@@ -60,7 +60,7 @@ class AzureRecordings : public testing::Test {
 class Audience {
  public:
   explicit Audience(Clock& clock) {
-    const std::shared_ptr<http::Transport> transport =
+    std::shared_ptr<http::Transport> transport =
         std::make_shared<http::FunctionTransport>([this](const http::Request& request) {
           if (request.service == "identity")
             return http::JsonResponse(200, Yaml("{access_token: t, expires_in: 3600}"));
