@@ -11,7 +11,7 @@ claimant_test_library(scenario
   HIDES claimant_certificates claimant_http_client)
 
 # Compiled once for all clouds. In an archive, the linker would drop tests that nothing refers to.
-add_library(claimant_stories OBJECT accounts_test.cc failures_test.cc lifecycle_test.cc nodes_test.cc services_test.cc)
+add_library(claimant_stories OBJECT accounts_test.cc failures_test.cc handover_test.cc lifecycle_test.cc nodes_test.cc services_test.cc)
 target_sources(claimant_stories PRIVATE untidy_test.cc)
 target_link_libraries(claimant_stories PUBLIC claimant_scenario)
 target_compile_options(claimant_stories PRIVATE -O0)
@@ -35,8 +35,3 @@ set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
 claimant_scenarios(azure SOURCES azure.cc azure_test.cc
   USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)
 claimant_scenarios(hetzner SOURCES hetzner.cc hetzner_test.cc USES claimant_sandbox_server)
-
-# Not on Azure, where a route is handed over by replacing it, and the two Handover stories do not always end in time.
-foreach(cloud IN ITEMS hetzner openstack)
-  target_sources(scenarios_${cloud}_test PRIVATE handover_test.cc)
-endforeach()

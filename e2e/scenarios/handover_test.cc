@@ -128,6 +128,8 @@ TEST_F(Handover, ARebuiltClusterGetsEverythingBackThoughItIsKilledOnTheWay) {
     EVENTUALLY(cloud.front().held(), 0);
   }
   green.Start({"--leader-elect=false"});
+  // Where a route is replaced, an operator may have died between noting its create and sending it. That costs minutes.
+  for (const Object& route : {vpn, PodRouteOf(machines[0])}) EVENTUALLY(green.Reason(route), "Ready", 5min);
   EXPECT_EQ(AwaitAddresses(green), addresses);
   green.Await(PodRouteOf(machines[0]), "Ready");
   ExpectAllMarked("green");

@@ -98,6 +98,24 @@ TEST_F(Lifecycle, AResourceThatLostItsMarkIsNeitherTouchedNorReplaced) {
   EXPECT_EQ(Next(ip), "let go");
 }
 
+TEST_F(Lifecycle, ARouteWithoutARecordIsMadeAgainOnlyAfterAGapThatAHandoverCouldExplain) {
+  site->can.lacks[Feature::kRouteRecords] = "has none.";
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  Sweep({ResourceOf("ours", Ours(vpn), Vpn(true, true))});
+  ASSERT_EQ(Next(vpn), "Ready");
+  Sweep();
+  Memory memory = ledger.MemoryOf(vpn);
+  memory.ReadSucceeded(Must(ResourceId::Parse("ours")), false);
+  ledger.Remember(vpn, memory);
+  EXPECT_EQ(Next(vpn), "Provisioning");
+  EXPECT_EQ(plan.status.id, "ours");
+
+  now += 20s;
+  EXPECT_EQ(Next(vpn), "relist");
+  Sweep();
+  EXPECT_EQ(Next(vpn), "create");
+}
+
 TEST_F(Lifecycle, OfTwoWithOneMarkTheOneInStatusStaysUnlessEitherIsRetained) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   Change(ip, [](api::Claim& claim) { claim.status.id = "b"; });

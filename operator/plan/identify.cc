@@ -14,6 +14,9 @@ using api::Reason;
 using Entry = Inventory::Entry;
 
 constexpr Duration kFirstLook = 250ms;
+// How long a route may be absent while another cluster replaces it.
+constexpr Duration kLongestGap = 20s;
+constexpr int kLongestGapInSweeps = 8;
 
 // The resource in status exists without our mark. A replacement would silently change an address.
 ClaimPlan Dispossessed(Draft& draft, const Entry& entry) {
@@ -111,6 +114,25 @@ void Describe(Draft& draft, const Resource& resource) {
   }
 }
 
+// A route without a record is taken over by deleting and adding it. Its old owner must not fill the gap.
+Ending AwaitReplacement(Draft& draft) {
+  const World& world = draft.world();
+  const Kind kind = draft.claim().name.kind;
+  if (kind != Kind::kRoute || world.Has(Feature::kRouteRecords)) return std::nullopt;
+
+  const Readiness waiting = Readiness::Of(
+      Reason::kProvisioning, "The route has gone. It is made again shortly, unless another cluster is taking it over.");
+  // Ready has been false since it was missed, which also holds after a restart.
+  const WallTime missed = waiting.After(draft.claim().status.readiness, world.wall_now).ready_since;
+  const Duration gap = std::min(kLongestGap, kLongestGapInSweeps * world.account().sync_interval);
+  const Instant end = world.now + std::chrono::floor<Duration>(std::min(missed, world.wall_now) + gap - world.wall_now);
+  if (world.now < end) {
+    draft.RevisitAt(end);
+    return draft.Report(waiting);
+  }
+  return draft.NeedListings({&kind, 1}, [&](const auto& listing) { return listing.started->time >= end; });
+}
+
 // The claim holds nothing, whatever its status says.
 Ending Forget(Draft& draft) {
   const World& world = draft.world();
@@ -123,6 +145,7 @@ Ending Forget(Draft& draft) {
   if (!claim.meta.deleted && draft.marked().empty() && !claim.existing && !HasNamesake(world, claim)) {
     if (still_there != nullptr) return Dispossessed(draft, *still_there);
     if (before.id != draft.memory().deleted_id) {
+      if (auto ending = AwaitReplacement(draft)) return ending;
       draft.Warn(
           {"Vanished", fmt::format("The {} {} was deleted from outside Claimant. It will be made again.", draft.noun(),
                                    before.addresses.empty() ? before.id : before.addresses.front())});
