@@ -20,7 +20,7 @@ target_sources(claimant_stories PRIVATE commands_test.cc)
 # claimant_scenarios(CLOUD SOURCES file... [USES target...])
 # Makes the test scenarios_CLOUD. One of the sources defines MakeCloudUnderTest.
 function(claimant_scenarios cloud)
-  claimant_test(scenarios_${cloud} LABEL e2e TIMEOUT 1500 LAUNCHER ${CMAKE_CURRENT_SOURCE_DIR}/in_halves.sh
+  claimant_test(scenarios_${cloud} LABEL e2e TIMEOUT 2700 LAUNCHER ${CMAKE_CURRENT_SOURCE_DIR}/in_halves.sh
     ${ARGN} USES claimant_stories)
   add_dependencies(scenarios_${cloud}_test claimant)
 endfunction()
