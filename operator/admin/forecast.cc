@@ -13,9 +13,10 @@ namespace {
 using Action = Work::Action;
 using Key = ClusterCopy::Key;
 
-// Time is skipped, and sweeps cost no requests. Two of them without a write mean that all is done.
+// Time is skipped, and sweeps cost no requests. Five of them without a write mean that all is done: they outlast
+// the wait before a vanished route is made again.
 constexpr Duration kSweep = 5s;
-constexpr Duration kCalm = 2 * kSweep + 1s;
+constexpr Duration kCalm = 5 * kSweep + 1s;
 constexpr int64_t kFirstNodePort = 30000;
 
 struct ActionWords {

@@ -124,8 +124,9 @@ Ending AwaitReplacement(Draft& draft) {
       Reason::kProvisioning, "The route has gone. It is made again shortly, unless another cluster is taking it over.");
   // Ready has been false since it was missed, which also holds after a restart.
   const WallTime missed = waiting.After(draft.claim().status.readiness, world.wall_now).ready_since;
+  if (missed > world.wall_now) return std::nullopt;  // By another clock, which says nothing.
   const Duration gap = std::min(kLongestGap, kLongestGapInSweeps * world.account().sync_interval);
-  const Instant end = world.now + std::chrono::floor<Duration>(std::min(missed, world.wall_now) + gap - world.wall_now);
+  const Instant end = world.now + (missed + gap - world.wall_now);
   if (world.now < end) {
     draft.RevisitAt(end);
     return draft.Report(waiting);
