@@ -137,7 +137,7 @@ TEST_F(IssuerTest, AReplicaThatReadTooEarlyCannotDropTheNewAuthority) {
 
 TEST_F(IssuerTest, WhatIsServedStaysTrustedThroughRacesOutagesAndRestarts) {
   RunFor(Issuer::kPeriod);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must replay.
   bool nested = false;
   before_request_ = [&](const http::Request&) {
     away_ = random() % 8 == 0;

@@ -27,7 +27,7 @@ Result<Subnet> VipSubnet(const Desired& desired, const Findings& found) {
       !ipv6 && wanted.internal && !wanted.members.empty() ? wanted.members[0].family() : wanted.families.front();
   const StringMap& placement = desired.placement;
   const Topology& topology = found.topology;
-  const Subnet subnet =
+  Subnet subnet =
       TRY(PlacesItself(placement)
               ? topology.FindSubnet(ClaimReference(placement, "network"), ClaimReference(placement, "subnet"), family)
               : topology.FindSubnet(found.defaults.network, found.defaults.subnet, family));
