@@ -42,6 +42,7 @@ class RealOpenStack : public testing::Test {
     Json balancer = Json::Object({{"provider", "ovn"}, {"vip_subnet_id", project.ids().subnet}});
     for (const int port : {80, 443}) {
       Json listener = Yaml("{protocol: TCP, default_pool: {protocol: TCP, lb_algorithm: SOURCE_IP_PORT}}");
+      listener.At("default_pool").Set("name", std::to_string(port));
       const Json nodes = rig.cluster().plane().Read("/api/v1/nodes");
       for (const Json& node : nodes["items"].Items()) {
         listener.At("default_pool")
@@ -50,7 +51,7 @@ class RealOpenStack : public testing::Test {
                                   {"protocol_port", 30000 + port},
                                   {"subnet_id", project.ids().subnet}}));
       }
-      balancer.At("listeners").Append(listener.Set("protocol_port", port));
+      balancer.At("listeners").Append(listener.Set("name", std::to_string(port)).Set("protocol_port", port));
     }
     const Stopwatch watch;
     InParallel(kServices, [&](int /*number*/) {

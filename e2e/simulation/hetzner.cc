@@ -67,8 +67,10 @@ class Hetzner final : public Project {
       if (type != "network") return;
       for (const Json& route : object["routes"].Items()) {
         const std::string &destination = route["destination"].Text(), &hop = route["gateway"].Text();
-        things.push_back(
-            {.type = Type::kEntry, .id = destination + " via " + hop, .destination = destination, .next_hop = hop});
+        things.push_back({.type = Type::kEntry,
+                          .id = fmt::format("{} via {}", destination, hop),
+                          .destination = destination,
+                          .next_hop = hop});
       }
     });
     things.push_back(fixtures);

@@ -178,13 +178,17 @@ class OpenStack final : public Project {
   static void AddEntries(const Json& parent, std::vector<Thing>& things) {
     for (const Json& route : parent["routes"].Items()) {
       const std::string &destination = route["destination"].Text(), &hop = route["nexthop"].Text();
-      things.push_back(
-          {.type = Type::kEntry, .id = destination + " via " + hop, .destination = destination, .next_hop = hop});
+      things.push_back({.type = Type::kEntry,
+                        .id = fmt::format("{} via {}", destination, hop),
+                        .destination = destination,
+                        .next_hop = hop});
     }
     for (const Json& pair : parent["allowed_address_pairs"].Items()) {
       const std::string &range = pair["ip_address"].Text(), &machine = parent["fixed_ips"][0]["ip_address"].Text();
-      things.push_back(
-          {.type = Type::kOpening, .id = range + " at " + machine, .destination = range, .next_hop = machine});
+      things.push_back({.type = Type::kOpening,
+                        .id = fmt::format("{} at {}", range, machine),
+                        .destination = range,
+                        .next_hop = machine});
     }
   }
 

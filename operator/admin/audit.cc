@@ -41,8 +41,9 @@ std::vector<Audit::Holding> GroupByOwner(const Project& project, const ClaimRoll
   }
   std::vector<Audit::Holding> holdings;
   for (auto& [owner, holding] : by_owner) {
-    std::ranges::stable_sort(holding.entries, {}, [](const Audit::Entry& entry) {
-      return std::pair(entry.item->resource.kind() == Kind::kRoute, std::string_view(entry.purpose));
+    std::ranges::sort(holding.entries, {}, [](const Audit::Entry& entry) {
+      // The items lie in one vector, so ties keep the order of the listing.
+      return std::tuple(entry.item->resource.kind() == Kind::kRoute, std::string_view(entry.purpose), entry.item);
     });
     holdings.push_back(std::move(holding));
   }

@@ -68,7 +68,7 @@ std::string OwnersText(const Audit& audit, bool wide) {
     for (const Audit::Entry& entry : holding.entries) {
       const Resource& resource = entry.item->resource;
       // The name of a marked route says no more than its mark.
-      const bool named = entry.purpose.empty() && !(entry.item->owner && resource.kind() == Kind::kRoute);
+      const bool named = entry.purpose.empty() && (!entry.item->owner || resource.kind() != Kind::kRoute);
       table.Add({std::string(NamesOf(resource.kind()).noun), AddressOf(audit.project, *entry.item),
                  named ? resource.name : entry.purpose, StateOf(audit.project, entry, wide),
                  wide ? resource.id.text() : ""});
