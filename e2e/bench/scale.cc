@@ -233,7 +233,9 @@ TEST(Scale, TenfoldSteps) {
       figures.push_back(Figure(costs[i].*cost * scale));
       if (i > 0) steepest = std::max(steepest, costs[i].*cost / (costs[i - 1].*cost));
     }
-    Report({.what = fmt::format("{}, with {} claims", what, Join(sizes)),
+    const std::string label = fmt::format("{}, with {} claims", what, Join(sizes));
+    if (costs.size() == 1) return Report({.what = label, .measured = figures.front()});
+    Report({.what = label,
             .target = target,
             .measured = fmt::format("{}: up to {} times", Join(figures), Figure(steepest)),
             .met = steepest <= growth});
