@@ -52,7 +52,7 @@ need_kubernetes_tools() {
     rm -rf "$prefix"
     if conda=$(type -P micromamba || type -P mamba || type -P conda); then
       say "installing Kubernetes $KUBERNETES_VERSION, etcd and Helm $HELM_VERSION from conda-forge into $prefix"
-      "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+      one_at_a_time "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
         "kubernetes-server=$KUBERNETES_VERSION" "kubernetes-client=$KUBERNETES_VERSION" \
         "kubernetes-helm=$HELM_VERSION" etcd >&2
     else

@@ -11,7 +11,8 @@ need_program() {
     rm -rf "$prefix"
     say "installing $2 into $prefix"
     if conda=$(type -P micromamba || type -P mamba || type -P conda); then
-      "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$2" >&2
+      one_at_a_time "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge "$2" >&2
     else
       if [[ $(uname -m) == aarch64 ]]; then arch=arm64; fi
       mkdir -p "$prefix/bin"
