@@ -1,0 +1,119 @@
+// Routes for the Nodes' pod ranges.
+#include "operator/sources/planning_fixture.h"
+
+namespace claimant::sources {
+namespace {
+
+using api::Reason;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+constexpr std::string_view kRouting = "openstack: {}, nodeRoutes: {enabled: true}";
+
+class Routing : public Planning {
+ protected:
+  Routing() { GivenAccount(kRouting); }
+
+  Source GivenRoutedNode() {
+    Source node = GivenNode("a", "10.244.1.0/24");
+    Settle(node);
+    Becomes(ipv4, Reason::kReady);
+    Settle(node);
+    return node;
+  }
+
+  const ClaimName ipv4{Kind::kRoute, "", "pods-10.244.1.0-24.default.node.claimant"};
+  const ClaimName ipv6{Kind::kRoute, "", "pods-fd00-1---64.default.node.claimant"};
+};
+
+TEST_F(Routing, TheNetworkIsAvailableOnceEveryRouteIsInPlace) {
+  GivenAccount("openstack: {}, nodeRoutes: {enabled: true, adoptExisting: true}");
+  const Source node = GivenNode("a", "10.244.1.0/24, 'fd00:1::/64'");
+  EXPECT_THAT(Settle(node), ElementsAre("create " + ipv4.name, "create " + ipv6.name));
+  EXPECT_EQ(Stored(ipv4)["spec"], Yaml("{accountName: default, destination: 10.244.1.0/24, nextHop: {nodeName: a}, "
+                                       "reclaimPolicy: Delete, existing: {policy: Adopt}}"));
+  EXPECT_THAT(api::Admit(Stored(ipv6), {}, cluster, Clouds()).faults, IsEmpty());
+  Becomes(ipv4, Reason::kReady);
+  Becomes(ipv6, Reason::kQuotaExceeded, {}, "full.");
+  EXPECT_THAT(Settle(node), IsEmpty());
+  EXPECT_THAT(warnings, ElementsAre(StartsWith("QuotaExceeded: RouteClaim")));
+  Becomes(ipv6, Reason::kReady);
+  EXPECT_THAT(Settle(node), ElementsAre("clear"));
+}
+
+TEST_F(Routing, AFamilyThatTheCloudCannotRouteIsLeftOutWithAWarning) {
+  GivenAccount(kRouting, {Feature::kIpv6Routes});
+  const Source node = GivenNode("a", "10.244.1.0/24, 'fd00:1::/64'");
+  EXPECT_THAT(Settle(node), ElementsAre("create " + ipv4.name));
+  Becomes(ipv4, Reason::kReady);
+  EXPECT_THAT(Settle(node), ElementsAre("clear"));
+  EXPECT_THAT(warnings, ElementsAre(StartsWith("RouteSkipped")));
+}
+
+TEST_F(Routing, AnAccountWithNoRouterIsRefusedAndGetsNoClaims) {
+  GivenAccount(kRouting, {Feature::kRoutes});
+  EXPECT_THAT(api::CheckAccount(cluster.FindAccount("default")->spec, *view.CapabilitiesOf("default")).all(),
+              ElementsAre(testing::Field(&Fault::field, "spec.nodeRoutes.enabled")));
+  EXPECT_THAT(Settle(GivenNode("a", "10.244.1.0/24")), IsEmpty());
+}
+
+TEST_F(Routing, NoTroubleOfTheAccountDeletesARoute) {
+  const Source node = GivenRoutedNode();
+  view.SetCapabilities("default", nullptr);
+  EXPECT_THAT(Settle(node), IsEmpty());
+  GivenAccount(kRouting, {Feature::kRoutes});
+  EXPECT_THAT(Settle(node), IsEmpty());
+  GivenAccount("openstack: {}, syncInterval: nonsense");
+  EXPECT_THAT(Settle(node), IsEmpty());
+  Delete(account);
+  EXPECT_THAT(Settle(node), IsEmpty());
+}
+
+TEST_F(Routing, ARouteGoesWithItsNodeOrItsSelection) {
+  const Source node = GivenRoutedNode();
+  GivenAccount("openstack: {}, nodeRoutes: {enabled: true, nodeSelector: {matchLabels: {routed: 'yes'}}}");
+  EXPECT_THAT(Settle(node), ElementsAre("delete " + ipv4.name));
+  Release(ipv4);
+  Patch(node, "metadata: {labels: {routed: 'yes'}}");
+  EXPECT_THAT(Settle(node), ElementsAre("create " + ipv4.name));
+  Delete(node);
+  EXPECT_THAT(Settle(node), ElementsAre("delete " + ipv4.name));
+}
+
+TEST_F(Routing, ANodeReplacedUnderItsNameGetsANewClaim) {
+  GivenRoutedNode();
+  const Source node = GivenNode("a", "10.244.1.0/24");
+  EXPECT_THAT(Settle(node), ElementsAre("delete " + ipv4.name));
+  Release(ipv4);
+  EXPECT_THAT(Settle(node), ElementsAre("create " + ipv4.name));
+}
+
+TEST_F(Routing, TwoNodesWithOneCidrDoNotFight) {
+  const Source first = GivenRoutedNode();
+  const Source second = GivenNode("b", "10.244.1.0/24");
+  EXPECT_THAT(Settle(second), IsEmpty());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("is routed to Node a")));
+  EXPECT_THAT(awaits, ElementsAre(TopicOfClaim(ipv4)));
+  Delete(first);
+  Settle(first);
+  Release(ipv4);
+  EXPECT_THAT(Settle(second), ElementsAre("create " + ipv4.name));
+}
+
+TEST_F(Routing, ADeletedAccountKeepsItsRoutesUntilNothingElseUsesIt) {
+  const Source node = GivenRoutedNode();
+  const Source other = Put(Yaml("{kind: FloatingIPClaim, spec: {}, metadata: {namespace: shop, name: mine}}"));
+  Patch(account, "metadata: {finalizers: [claimant.dev/release]}");
+  Delete(account);
+  EXPECT_THAT(Settle(node), IsEmpty());
+  EXPECT_THAT(view.TopicsOf(*cluster.FindClaim({Kind::kFloatingIp, "shop", "mine"})),
+              Contains(testing::AnyOfArray(awaits.begin(), awaits.end())));
+  Delete(other);
+  EXPECT_THAT(Settle(node), ElementsAre("delete " + ipv4.name));
+}
+
+}  // namespace
+}  // namespace claimant::sources

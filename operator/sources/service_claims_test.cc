@@ -1,0 +1,215 @@
+// What a Service becomes.
+#include "operator/sources/planning_fixture.h"
+
+namespace claimant::sources {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct Case {
+  std::string provider;
+  std::string annotations;
+  std::string spec;
+  // A merge patch for the claim of a plain Service, or "none".
+  std::string claim;
+  std::string warning;
+  std::vector<Feature> lacks;
+};
+
+void PrintTo(const Case& each, std::ostream* out) { *out << each.annotations << " | " << each.spec; }
+
+class Translation : public Planning, public testing::WithParamInterface<Case> {};
+
+TEST_P(Translation, GivesThisClaimAndWarning) {
+  const Case& each = GetParam();
+  std::vector<Feature> lacks = each.lacks;
+  if (each.provider == "azure") lacks.push_back(Feature::kSecurityGroups);
+  GivenAccount(each.provider + ": {}", lacks);
+  Settle(GivenService(fmt::format("{{metadata: {{annotations: {{{}}}}}, spec: {{{}}}}}", each.annotations, each.spec)));
+
+  Json expected = Yaml(R"({accountName: default, scope: External, families: [IPv4], members: {nodeSelector: {}},
+                           listeners: [{port: 80, protocol: TCP, targetPort: 30080}]})");
+  Merge(expected, each.claim == "none" ? Json() : Yaml("{" + each.claim + "}"));
+  EXPECT_EQ(Stored(balancer)["spec"], expected);
+  if (each.warning.empty()) {
+    EXPECT_THAT(warnings, IsEmpty());
+  } else {
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr(each.warning)));
+  }
+}
+
+std::string Listening(std::string_view more) {
+  return fmt::format("listeners: [{{port: 80, protocol: TCP, targetPort: 30080, {}}}]", more);
+}
+std::string Checking(std::string_view more, int interval = 10, int timeout = 5, int threshold = 3) {
+  return Listening(fmt::format("healthCheck: {{intervalSeconds: {}, timeoutSeconds: {}, failureThreshold: {}, {}}}",
+                               interval, timeout, threshold, more));
+}
+
+constexpr const char* kLocal = "externalTrafficPolicy: Local, healthCheckNodePort: 31000";
+constexpr const char* kUdp = "ports: [{port: 53, protocol: UDP, nodePort: 30053}]";
+constexpr const char* kPreferBoth = "ipFamilies: [IPv6, IPv4], ipFamilyPolicy: PreferDualStack";
+
+std::vector<Case> SpecCases() {
+  return {
+      {"openstack", "", "", ""},
+      {"openstack", "",
+       "ports: [{name: a, port: 53, protocol: UDP, nodePort: 30053}, {name: b, port: 53, protocol: SCTP, nodePort: "
+       "30054}]",
+       "listeners: [{name: a, port: 53, protocol: UDP, targetPort: 30053}, "
+       "{name: b, port: 53, protocol: SCTP, targetPort: 30054}]"},
+      {"hetzner", "", kUdp, "none", "InvalidSpec: spec.ports[0].protocol: account", {Feature::kUdp}},
+      {"openstack", "", "ports: [{port: 80}]", "none", "spec.ports[0].nodePort: is not set"},
+      {"openstack", "", kLocal, Checking("httpPath: /healthz, port: 31000")},
+      {"openstack", "", kLocal, Checking(""), "", {Feature::kHttpHealthCheck}},
+      {"openstack", "", "loadBalancerSourceRanges: [' 10.1.2.3/8', 10.0.0.0/8]", "sourceRanges: [10.0.0.0/8]"},
+      {"hetzner", "", "loadBalancerSourceRanges: [0.0.0.0/0]", "", "", {Feature::kSourceRanges}},
+      {"hetzner",
+       "",
+       "loadBalancerSourceRanges: [10.0.0.0/8]",
+       "none",
+       "spec.loadBalancerSourceRanges: account",
+       {Feature::kSourceRanges}},
+      {"openstack", "service.beta.kubernetes.io/load-balancer-source-ranges: '10.0.0.0/8, 192.0.2.0/24'", "",
+       "sourceRanges: [10.0.0.0/8, 192.0.2.0/24]"},
+      {"openstack", "service.beta.kubernetes.io/load-balancer-source-ranges: all", "", "none", "InvalidSpec"},
+      {"openstack", "", "sessionAffinity: ClientIP", "sessionAffinity: ClientIP"},
+      {"hetzner", "", "sessionAffinity: ClientIP", "none", "spec.sessionAffinity", {Feature::kClientAffinity}},
+      {"hetzner", "", "ipFamilies: [IPv6]", "families: [IPv6]"},
+      {"hetzner", "", kPreferBoth, "families: [IPv4, IPv6]"},
+      {"hetzner", "claimant.dev/scope: Internal", kPreferBoth, "scope: Internal"},
+      {"azure", "", kPreferBoth, "", "", {Feature::kDualStackBalancers}},
+      {"azure",
+       "",
+       "ipFamilies: [IPv4, IPv6], ipFamilyPolicy: RequireDualStack",
+       "none",
+       "spec.ipFamilies",
+       {Feature::kDualStackBalancers}},
+      {"hetzner",
+       "",
+       "loadBalancerIP: 203.0.113.7",
+       "none",
+       "spec.loadBalancerIP: account",
+       {Feature::kBalancerFloatingIps}},
+      {"openstack", "", "loadBalancerIP: nonsense", "none", "InvalidSpec: spec.loadBalancerIP"},
+      {"openstack", "claimant.dev/scope: Internal", "loadBalancerIP: 192.0.2.9", "none", "the cloud chooses"},
+      {"openstack", "claimant.dev/floating-ip-claims: a", "loadBalancerIP: 203.0.113.7", "none", "Ambiguous"},
+  };
+}
+
+std::vector<Case> OwnAnnotationCases() {
+  return {
+      {"azure", "claimant.dev/scope: internal", "", "scope: Internal"},
+      {"azure", "claimant.dev/scope: private", "", "none", R"(Make it "Internal" or "External")"},
+      {"azure", "claimant.dev/scop: Internal", "", "none", "is not one of Claimant's annotations"},
+      {"azure", "claimant.dev/scope: ' ', example.org/other: x", "", ""},
+      {"azure", "claimant.dev/account: other", "", "none", R"(AccountNotReady: CloudAccount "other" does not exist)"},
+      {"azure", "claimant.dev/reclaim-policy: Retain", "", "reclaimPolicy: Retain"},
+      {"azure", "claimant.dev/floating-ip-claims: 'a, b'", "", "floatingIPClaimNames: [a, b]"},
+      {"openstack", "claimant.dev/manage-security-group: 'true'", "", "manageSecurityGroup: true"},
+      {"hetzner", "claimant.dev/proxy-protocol: 'true'", "", Listening("proxyProtocol: true")},
+      {"azure", "claimant.dev/node-selector: 'a=b, c notin (d, e),!f'", "",
+       "members: {nodeSelector: {matchExpressions: [{key: a, operator: In, values: [b]}, "
+       "{key: c, operator: NotIn, values: [d, e]}, {key: f, operator: DoesNotExist}]}}"},
+      {"azure", "claimant.dev/node-selector: 'a in (b'", "", "none", "is not a label selector"},
+      {"azure", "claimant.dev/node-selector: 'a=b,c>1'", "", "none", "is not a label selector"},
+  };
+}
+
+std::vector<Case> StockAnnotationCases() {
+  const auto prefixed = [](std::string_view prefix) {
+    return [prefix](const Lines& entries) { return std::string(prefix) + Join(entries, fmt::format(", {}", prefix)); };
+  };
+  const auto openstack = prefixed("loadbalancer.openstack.org/");
+  const auto hetzner = prefixed("load-balancer.hetzner.cloud/");
+  const auto azure = prefixed("service.beta.kubernetes.io/azure-");
+  const std::string internal = "service.beta.kubernetes.io/openstack-internal-load-balancer: 'true'";
+  return {
+      {"openstack", internal, "", "scope: Internal"},
+      {"openstack", internal + ", claimant.dev/scope: External", "", "none", "contradicts another annotation"},
+      {"hetzner", internal, "", "", "is ignored: the account is on hetzner"},
+      {"openstack", openstack({"floating-network-id: f", "network-id: net", "subnet-id: s", "member-subnet-id: m"}), "",
+       "openstack: {floatingNetwork: f, network: net, subnet: s, memberSubnet: m}"},
+      {"openstack", internal + ", " + openstack({"floating-network-id: f"}), "", "scope: Internal"},
+      {"openstack", openstack({"proxy-protocol: v1"}), "", Listening("proxyProtocol: true")},
+      {"openstack", openstack({"proxy-protocol: v2"}), "", "none", "InvalidSpec"},
+      {"openstack", openstack({"enable-health-monitor: 'true'"}), "", Checking("")},
+      {"openstack", openstack({"enable-health-monitor: 'false'", "health-monitor-delay: '7'"}), kLocal, ""},
+      {"openstack", openstack({"health-monitor-delay: '2'"}), "", Checking("", 5), "so 5 is used"},
+      {"openstack", openstack({"node-selector: edge"}), "",
+       "members: {nodeSelector: {matchExpressions: [{key: edge, operator: Exists}]}}"},
+      {"openstack", openstack({"x-forwarded-for: 'true'"}), "", "", "UnsupportedAnnotation: annotation"},
+      {"openstack", openstack({"load-balancer-id: x"}), "", "", "use claimant.dev/existing-id"},
+      {"hetzner", hetzner({"location: hel1", "type: lb21", "use-private-ip: 'true'", "protocol: tcp"}), "",
+       "hetzner: {location: hel1, loadBalancerType: lb21}"},
+      {"hetzner", hetzner({"disable-public-network: 'true'"}), "", "scope: Internal"},
+      {"hetzner", hetzner({"ipv6-disabled: 'true'"}), kPreferBoth, ""},
+      {"hetzner", hetzner({"uses-proxyprotocol: 'true'"}), "", Listening("proxyProtocol: true")},
+      {"hetzner",
+       hetzner({"health-check-protocol: http", "health-check-http-path: /up", "health-check-port: '10256'",
+                "health-check-interval: 15s", "health-check-timeout: 20s", "health-check-retries: '2'"}),
+       "", Checking("httpPath: /up, port: 10256", 15, 15, 2)},
+      {"hetzner", hetzner({"protocol: https"}), "", "", R"(always acts as with "tcp")"},
+      {"azure", azure({"load-balancer-internal: 'true'", "load-balancer-internal-subnet: s"}), "",
+       "scope: Internal, azure: {subnet: s}"},
+      {"azure", azure({"allowed-ip-ranges: 10.0.0.0/8"}), "", "sourceRanges: [10.0.0.0/8]"},
+      {"azure", azure({"allowed-service-tags: AzureCloud"}), "", "none", "anyone could connect"},
+      {"azure", azure({"load-balancer-health-probe-request-path: /up"}), "", Checking("")},
+      {"azure", azure({"load-balancer-health-probe-request-path: /up"}),
+       "ports: [{port: 80, protocol: TCP, nodePort: 30080, appProtocol: http}]", Checking("httpPath: /up")},
+      {"azure", azure({"load-balancer-health-probe-interval: '7'"}), kUdp,
+       "listeners: [{port: 53, protocol: UDP, targetPort: 30053}]"},
+      {"azure", azure({"dns-label-name: shop"}), "", "", "is not supported, and is ignored"},
+  };
+}
+
+std::vector<Case> TenantCases() {
+  return {
+      {"openstack", "claimant.dev/existing-id: x", "", "none", R"(NotAllowed: annotation "claimant.dev/existing-id")"},
+      {"openstack", "", "loadBalancerIP: 203.0.113.7", "none", "NotAllowed: spec.loadBalancerIP"},
+      {"openstack", "", "ports: [{port: 80, nodePort: 22}]", "none", "which is not a NodePort"},
+      {"hetzner", "load-balancer.hetzner.cloud/health-check-port: '2379'", "", "none", "may not check port 2379"},
+      {"openstack", "claimant.dev/floating-ip-claims: db.svc.claimant.lb.claimant", "", "none",
+       "names a generated claim"},
+      {"openstack", "claimant.dev/floating-ip-claims: db.ip-203.0.113.7.svc.claimant", "", "none",
+       "names a generated claim"},
+      {"allow: {claims: {matchLabels: {cloud: 'yes'}}}, openstack", "", "", "none", "may not use this account"},
+      {"allow: {existing: {}}, openstack", "claimant.dev/existing-id: x", "", "existing: {id: x, policy: Adopt}"},
+      {"allow: {existing: {}}, hetzner",
+       "claimant.dev/existing-id: '7'",
+       "loadBalancerIP: 203.0.113.7",
+       "existing: {id: '7', policy: Adopt}",
+       "",
+       {Feature::kBalancerFloatingIps}},
+  };
+}
+
+INSTANTIATE_TEST_SUITE_P(Spec, Translation, testing::ValuesIn(SpecCases()));
+INSTANTIATE_TEST_SUITE_P(OwnAnnotations, Translation, testing::ValuesIn(OwnAnnotationCases()));
+INSTANTIATE_TEST_SUITE_P(StockAnnotations, Translation, testing::ValuesIn(StockAnnotationCases()));
+INSTANTIATE_TEST_SUITE_P(Tenants, Translation, testing::ValuesIn(TenantCases()));
+
+TEST(GeneratedNames, AreLegalReservedAndDistinctForTheLongestNames) {
+  const std::string service(63, 's');
+  const Cidr wide = Must(Cidr::Parse("1111:2222:3333:4444:5555:6666:7777:8888/128"));
+  const std::vector<ClaimName> names{
+      api::BalancerOfService("shop", service),
+      api::GeneratedAddressOf(api::BalancerOfService("shop", service)),
+      api::GeneratedAddressOf({Kind::kLoadBalancer, "shop", service + ".svc"}),
+      api::AddressOfService("shop", service, Must(IpAddress::Parse("2001:db8::"))),
+      api::RouteOfPods(std::string(150, 'a'), wide),
+      api::RouteOfPods(std::string(252, 'a'), wide),
+      api::RouteOfPods(std::string(253, 'a'), wide),
+      api::RouteOfPods("a", Must(Cidr::Parse("::/0"))),
+  };
+  std::set<std::string> distinct;
+  for (const ClaimName& name : names) {
+    EXPECT_TRUE(api::IsDnsSubdomain(name.name) && name.name.ends_with(api::kReservedSuffix)) << name.name;
+    EXPECT_TRUE(distinct.insert(name.name).second) << name.name;
+  }
+}
+
+}  // namespace
+}  // namespace claimant::sources

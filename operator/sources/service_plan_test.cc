@@ -1,0 +1,189 @@
+// A Service's life.
+#include "operator/sources/planning_fixture.h"
+
+namespace claimant::sources {
+namespace {
+
+using api::Reason;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+TEST_F(Planning, AServiceIsHeldUntilItsClaimsAreGone) {
+  const Source web = GivenService();
+  EXPECT_THAT(Settle(web), ElementsAre("hold", "status", "create web.svc.claimant"));
+  Becomes(balancer, Reason::kProvisioning, {"203.0.113.7"});
+  EXPECT_THAT(Settle(web), IsEmpty());
+  Becomes(balancer, Reason::kReady, {"203.0.113.7"});
+  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  EXPECT_EQ(Ingress(web), Yaml("[{ip: 203.0.113.7, ipMode: VIP}]"));
+  EXPECT_THAT(awaits, IsEmpty());
+  const ClaimName address = GivenOwnAddress();
+
+  Delete(web);
+  EXPECT_THAT(Settle(web), ElementsAre("delete web.svc.claimant"));
+  Release(balancer);
+  EXPECT_THAT(Settle(web), ElementsAre("delete " + address.name));
+  Release(address);
+  EXPECT_THAT(Settle(web), ElementsAre("let go"));
+  EXPECT_THAT(view.Sources(), IsEmpty());
+}
+
+TEST_F(Planning, AChangeOfTypeReleasesTheBalancerAndLeavesNoTrace) {
+  const Source web = GivenWorkingService("status: {conditions: [{type: Other}]}");
+  Patch(web, "{spec: {type: NodePort, loadBalancerClass: null}, status: {loadBalancer: null}}");
+  EXPECT_THAT(Settle(web), ElementsAre("delete web.svc.claimant"));
+  Release(balancer);
+  EXPECT_THAT(Settle(web), ElementsAre("status", "let go"));
+  EXPECT_EQ(Stored(web)["status"], Yaml("conditions: [{type: Other}]"));
+  EXPECT_EQ(view.FindService(web), nullptr);
+}
+
+TEST_F(Planning, OtherServicesAreNeitherKeptNorTouched) {
+  for (const char* spec : {"spec: {loadBalancerClass: null}", "spec: {loadBalancerClass: example.org/other}",
+                           "spec: {type: ClusterIP, loadBalancerClass: null}"}) {
+    EXPECT_THAT(Settle(GivenService(spec)), IsEmpty()) << spec;
+    EXPECT_THAT(view.Sources(), IsEmpty()) << spec;
+  }
+}
+
+TEST_F(Planning, OnAzureAPublicServiceOpensTheFirewallUnlessToldNotTo) {
+  GivenAccount("azure: {}");
+  const Source web = GivenWorkingService();
+  EXPECT_EQ(Stored(balancer)["spec"]["manageSecurityGroup"], true);
+  Patch(web, "metadata: {annotations: {claimant.dev/manage-security-group: 'false'}}");
+  Settle(web);
+  EXPECT_EQ(Stored(balancer)["spec"]["manageSecurityGroup"], false);
+}
+
+TEST_F(Planning, IngressSaysHowTrafficArrives) {
+  const Source web = GivenWorkingService("metadata: {annotations: {claimant.dev/proxy-protocol: 'true'}}");
+  EXPECT_EQ(Ingress(web), Yaml("[{ip: 203.0.113.7, ipMode: Proxy}]"));
+  Patch(web, "metadata: {annotations: {claimant.dev/ip-mode: VIP}}");
+  Settle(web);
+  EXPECT_EQ(Ingress(web), Yaml("[{ip: 203.0.113.7, ipMode: VIP}]"));
+  Patch(web, "status: {loadBalancer: {ingress: [{ip: 203.0.113.7}]}}");
+  EXPECT_THAT(Settle(web), IsEmpty()) << "an API server that drops ipMode is fought with";
+  Patch(web, "metadata: {annotations: {loadbalancer.openstack.org/hostname: shop.example}}");
+  Settle(web);
+  EXPECT_EQ(Ingress(web), Yaml("[{hostname: shop.example}]"));
+}
+
+TEST_F(Planning, TroubleIsToldAndTakesNothingAway) {
+  const Source web = GivenWorkingService();
+  Becomes(balancer, Reason::kCloudError, {"203.0.113.7"}, "spec.listeners[0]: set manageSecurityGroup: true.");
+  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  EXPECT_THAT(
+      warnings,
+      ElementsAre(R"(CloudError: spec.ports[0]: set the annotation claimant.dev/manage-security-group: "true".)"));
+
+  Patch(web, "metadata: {annotations: {claimant.dev/scope: Internal}}");
+  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("A change of scope needs a new load balancer")));
+
+  Delete(account);
+  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  EXPECT_THAT(awaits, ElementsAre(TopicOfAccount("default")));
+  EXPECT_EQ(Ingress(web)[0]["ip"], "203.0.113.7");
+}
+
+TEST_F(Planning, ARestartDoesNotCallARefusedServiceReady) {
+  const Source web = GivenWorkingService();
+  GivenAccount("openstack: {}", {Feature::kSourceRanges});
+  Patch(web, "spec: {loadBalancerSourceRanges: [10.0.0.0/8]}");
+  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  view.SetCapabilities("default", nullptr);
+  EXPECT_THAT(Settle(web), IsEmpty());
+}
+
+TEST_F(Planning, ABrokenAccountUndoesNoStockAnnotation) {
+  const Source web = GivenWorkingService(R"(metadata: {annotations: {
+      loadbalancer.openstack.org/keep-floatingip: 'true', loadbalancer.openstack.org/hostname: shop.example}})");
+  const ClaimName address = GivenOwnAddress();
+  EXPECT_THAT(Settle(web), ElementsAre("patch " + address.name));
+  GivenAccount("mode: Manage");
+  EXPECT_THAT(Settle(web), IsEmpty());
+}
+
+TEST_F(Planning, AMistypedPlacementIsPutRightByReplacingAClaimThatHoldsNothing) {
+  const Source web = GivenService("metadata: {annotations: {loadbalancer.openstack.org/subnet-id: typo}}");
+  Settle(web);
+  Becomes(balancer, Reason::kProvisioning);
+  Patch(web, "metadata: {annotations: {loadbalancer.openstack.org/subnet-id: nodes}}");
+  EXPECT_THAT(Settle(web), ElementsAre("status")) << "it may hold something that its status does not show yet";
+  Becomes(balancer, Reason::kInvalidSpec);
+  EXPECT_THAT(Settle(web), Contains("delete web.svc.claimant"));
+  Release(balancer);
+  Settle(web);
+  EXPECT_EQ(Stored(balancer)["spec"]["openstack"]["subnet"], "nodes");
+}
+
+TEST_F(Planning, AClaimThatWasEditedOrForgedIsPutBack) {
+  const Source web = GivenWorkingService();
+  const Json spec = Stored(balancer)["spec"];
+  Patch(NameOfClaim(balancer), "{spec: {existing: {id: x, policy: Adopt}}, metadata: {ownerReferences: []}}");
+  const auto& forged = *cluster.FindClaim(balancer);
+  EXPECT_TRUE(api::CheckAllowed(forged, cluster.FindAccount("default")->spec, cluster));
+  EXPECT_THAT(Settle(web), Contains("patch web.svc.claimant"));
+  EXPECT_EQ(Stored(balancer)["spec"], spec);
+  EXPECT_EQ(SourceOf(*cluster.FindClaim(balancer)), web);
+}
+
+TEST_F(Planning, AUsersClaimThatNamesAServiceAsItsOwnerIsNotItsClaim) {
+  Put(
+      Yaml("{kind: FloatingIPClaim, spec: {}, metadata: {namespace: shop, name: mine, "
+           "ownerReferences: [{kind: Service, name: web, controller: true}]}}"));
+  EXPECT_THAT(Settle({"Service", "shop", "web"}), IsEmpty());
+}
+
+TEST_F(Planning, LoadBalancerIpUsesTheNamespacesClaimForThatAddress) {
+  const Source web = GivenService("spec: {loadBalancerIP: 203.0.113.9}");
+  Settle(web);
+  const ClaimName mine{Kind::kFloatingIp, "shop", "mine"};
+  Put(Yaml("{kind: FloatingIPClaim, spec: {}, metadata: {namespace: shop, name: mine}}"));
+  Becomes(mine, Reason::kReady, {"203.0.113.9"});
+  EXPECT_THAT(view.TopicsOf(*cluster.FindClaim(mine)), Contains(testing::AnyOfArray(awaits.begin(), awaits.end())));
+  Settle(web);
+  EXPECT_EQ(Stored(balancer)["spec"]["floatingIPClaimNames"], Yaml("[mine]"));
+
+  const Source second = GivenService("spec: {loadBalancerIP: 203.0.113.9}", "second");
+  EXPECT_THAT(Settle(second), ElementsAre("hold", "status"));
+  EXPECT_THAT(warnings, ElementsAre(StartsWith("Conflict: ")));
+  EXPECT_THAT(awaits, Contains(TopicOfClaim(balancer)));
+}
+
+TEST_F(Planning, LoadBalancerIpBorrowsAnyOtherAddressAndGivesItBack) {
+  GivenAccount("openstack: {}, allow: {existing: {}}");
+  const Source web = GivenWorkingService("spec: {loadBalancerIP: 203.0.113.7}");
+  const ClaimName borrowed{Kind::kFloatingIp, "shop", "web.ip-203.0.113.7.svc.claimant"};
+  EXPECT_EQ(Stored(borrowed)["spec"]["existing"], Yaml("{address: 203.0.113.7, policy: Borrow}"));
+  for (const ClaimName& claim : {borrowed, balancer}) {
+    EXPECT_THAT(api::Admit(Stored(claim), {}, cluster, Clouds()).faults, IsEmpty());
+  }
+  Patch(web, "spec: {loadBalancerIP: null}");
+  EXPECT_THAT(Settle(web), ElementsAre("status", "patch web.svc.claimant", "delete " + borrowed.name));
+}
+
+TEST_F(Planning, PinningTheAddressThatItHasChangesNothing) {
+  const Source web = GivenWorkingService();
+  GivenOwnAddress();
+  Patch(web, "spec: {loadBalancerIP: 203.0.113.7}");
+  EXPECT_THAT(Settle(web), IsEmpty());
+}
+
+TEST_F(Planning, WhatIsToBeKeptIsMarkedBeforeAnythingIsDeleted) {
+  const Source web = GivenWorkingService();
+  const ClaimName address = GivenOwnAddress();
+  Patch(web,
+        "metadata: {annotations: {loadbalancer.openstack.org/keep-floatingip: 'true', claimant.dev/reclaim-policy: "
+        "retian}}");
+  Delete(web);
+  EXPECT_THAT(Settle(web), ElementsAre("patch " + address.name, "patch web.svc.claimant", "delete web.svc.claimant"));
+  EXPECT_TRUE(Stored(address)["metadata"]["labels"].Has(api::kRetainLabel));
+  EXPECT_EQ(Stored(balancer)["spec"]["reclaimPolicy"], "Retain");
+}
+
+}  // namespace
+}  // namespace claimant::sources
