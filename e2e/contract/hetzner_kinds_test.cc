@@ -21,6 +21,15 @@ TEST(HetznerAddresses, AServerThatCannotTakeItLeavesItWhereItIs) {
   EXPECT_EQ(p.us.Read(Kind::kFloatingIp, id).as<FloatingIp>().attached_to, p.backend.attachment_points[0]);
 }
 
+TEST(HetznerAddresses, ProtectionThatIsSetAfterADeleteWasPlannedShowsInTheReadBeforeIt) {
+  Project p;
+  const ResourceId id = p.us.Make("ip", WantAddress(p.backend.attachment_points[0]));
+  const Resource planned_on = p.us.Read(Kind::kFloatingIp, id);
+  EXPECT_TRUE(std::get<cloud::Step>(Must(p.us.site().Delete(*p.us.owner().Prove(planned_on)))).write().reread);
+  p.Admin("POST", "/v1/floating_ips/" + id.text() + "/actions/change_protection", "delete: true");
+  EXPECT_NE(p.us.Read(Kind::kFloatingIp, id).revision, planned_on.revision);
+}
+
 TEST(HetznerMarks, LabelsThatOthersSetEvenAfterOurReadAreKept) {
   Project p;
   const ResourceId id = p.us.Make("ip", WantAddress());
@@ -211,7 +220,7 @@ TEST(HetznerHandovers, AnAdoptedBalancerKeepsItsAddressAndIsLostToTheControllerM
                             "{name: a0b1, load_balancer_type: lb11, location: fsn1, "
                             "labels: {team: payments, hcloud-ccm/service-uid: 0b-1}}")["load_balancer"];
   const Resource found = p.us.Listed(Kind::kLoadBalancer, Must(ResourceId::Parse(made["id"].Dump())));
-  EXPECT_EQ(found.convention.value().object, "Service with UID 0b-1");
+  EXPECT_EQ(found.convention->object, "Service with UID 0b-1");
 
   const Acquisition adoption = p.us.owner().Adopt(found, {Kind::kLoadBalancer, "default", "web"}, true).value();
   const auto step = std::get<cloud::Step>(Must(p.us.site().Acquire(adoption)));

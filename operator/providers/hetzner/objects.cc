@@ -161,6 +161,7 @@ Result<Resource> ParseResource(Kind kind, const Json& json) {
         break;
     }
     if (!resource.mark) resource.convention = ConventionIn(labels);
+    if (detail.delete_protection) resource.revision = "protected";
     resource.detail = std::move(detail);
     return resource;
   });
