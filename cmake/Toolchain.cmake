@@ -7,10 +7,16 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug, or None for the quickest edit-and-test loop" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# Most of a file's time goes into templates that its neighbours instantiate too.
+option(CMAKE_UNITY_BUILD "Compile the files of each target as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# Designated initialisers leave out fields on purpose. GCC 12 reports the other two inside its own library.
+# Designated initialisers leave out fields on purpose. GCC 12 reports the next two inside its own library, and the last
+# because it takes the files of a unity build for headers.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers
-                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>" -fstack-protector-strong)
+                    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict;-Wno-subobject-linkage>")
+# Nothing here is a shared library, so calls between our own functions may be inlined.
+add_compile_options(-fstack-protector-strong -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 include_directories(${PROJECT_SOURCE_DIR})
 

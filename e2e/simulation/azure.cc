@@ -12,9 +12,9 @@ namespace {
 using Type = Thing::Type;
 
 // The simulator starts with them.
-constexpr int kMachines = 3;
+constexpr int kAzureMachines = 3;
 
-StringMap BehaviourFrom(Dice& dice, Duration operation_time) {
+StringMap AzureBehaviour(Dice& dice, Duration operation_time) {
   return {{"operationTime", FormatDuration(operation_time)},
           {"pageSize", dice.OneIn(4) ? "2" : "100"},
           {"busy", dice.Pick({"retryable", "conflict", "supersede"})},
@@ -70,14 +70,14 @@ class Azure final : public Project {
                .route_records = false,
                .security_groups = true,
                .operation_time = stage.dice.Pick({200ms, 400ms, 3000ms})};
-    const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
+    const StringMap behaviour = AzureBehaviour(stage.dice, traits_.operation_time);
     if (behaviour.at("ifMatchOnDelete") == "true") {
       traits_.conditional.insert(Type::kAddress);
       if (behaviour.at("childIfMatch") != "ignored") traits_.conditional.insert(Type::kBalancer);
     }
     stage.Trace("cloud", "{}", Json(behaviour).Dump());
     cloud_ = *sandbox::MakeAzure({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
-    for (int i = 1; i <= kMachines; ++i) {
+    for (int i = 1; i <= kAzureMachines; ++i) {
       const std::string machine = fmt::format(
           "azure:///subscriptions/{}/resourceGroups/shared-rg/providers/Microsoft.Compute/virtualMachines/node-{}",
           sandbox::azure::kSubscription, i);

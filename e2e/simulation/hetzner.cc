@@ -9,7 +9,7 @@ namespace {
 
 using Type = Thing::Type;
 
-StringMap BehaviourFrom(Dice& dice, Duration action_time) {
+StringMap HetznerBehaviour(Dice& dice, Duration action_time) {
   return {{"action-time", FormatDuration(action_time)},
           {"max-page-size", dice.OneIn(4) ? "3" : "50"},
           {"early-effects", dice.Pick({"false", "true"})},
@@ -38,7 +38,7 @@ class Hetzner final : public Project {
     traits_ = {.provider = "hetzner",
                .balancers_take_addresses = false,
                .operation_time = stage.dice.Pick({300ms, 900ms, 2500ms})};
-    const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
+    const StringMap behaviour = HetznerBehaviour(stage.dice, traits_.operation_time);
     stage.Trace("cloud", "{}", Json(behaviour).Dump());
     cloud_ = *sandbox::MakeHetzner({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
     token_ = cloud_->account().secret.at("token");

@@ -10,9 +10,9 @@ namespace {
 
 using Type = Thing::Type;
 
-constexpr int kMachines = 4;
+constexpr int kOpenStackMachines = 4;
 
-StringMap BehaviourFrom(Dice& dice, Duration pending) {
+StringMap OpenStackBehaviour(Dice& dice, Duration pending) {
   const char* page_size = dice.OneIn(4) ? "3" : "1000";
   return {{"pending", FormatDuration(pending)},
           {"providers", dice.Pick({"ovn", "amphora"})},
@@ -62,14 +62,14 @@ class OpenStack final : public Project {
                .security_groups = true,
                .conditional = {Type::kAddress},
                .operation_time = stage.dice.Pick({100ms, 400ms, 1400ms})};
-    const StringMap behaviour = BehaviourFrom(stage.dice, traits_.operation_time);
+    const StringMap behaviour = OpenStackBehaviour(stage.dice, traits_.operation_time);
     stage.Trace("cloud", "{}", Json(behaviour).Dump());
     cloud_ = *sandbox::MakeOpenStack({.clock = &stage.scheduler, .url = CloudUrl(), .settings = behaviour});
     const StringMap files = cloud_->files();
     conf_ = files.at("cloud.conf");
     ids_ = Literal(files.at("ids.json"));
     LogIn();
-    for (int i = 1; i <= kMachines; ++i) AddMachine(i);
+    for (int i = 1; i <= kOpenStackMachines; ++i) AddMachine(i);
   }
 
   std::vector<Thing> Look() override {

@@ -12,7 +12,7 @@ using Action = Work::Action;
 using cloud::Next;
 using cloud::RouteChange;
 using cloud::Step;
-using Key = std::pair<Kind, ResourceId>;
+using ResourceKey = std::pair<Kind, ResourceId>;
 
 constexpr size_t kMaxStepsInARow = 10;
 constexpr size_t kMaxMembersNamed = 5;
@@ -31,8 +31,8 @@ struct Offer {
 // The cloud as it would be by now, where that differs from the real one.
 struct Pretence {
   std::vector<Offer> offers;
-  std::set<Key> written;
-  std::map<Key, Desired> settled_for;
+  std::set<ResourceKey> written;
+  std::map<ResourceKey, Desired> settled_for;
   // Of the balancers that have been changed, and of those that have been deleted.
   std::set<std::string> changed_points;
   std::set<std::string> deleted_points;
@@ -278,7 +278,7 @@ class DryProvider final : public cloud::Provider {
     }
     std::vector<Resource> resources;
     for (const Resource& each : *listed_[kind]) {
-      const Key key{kind, each.id};
+      const ResourceKey key{kind, each.id};
       if (!known_.contains(key) && !IsCovered(each)) resources.push_back(Detached(each));
     }
     for (const auto& [key, each] : known_) {
@@ -288,7 +288,7 @@ class DryProvider final : public cloud::Provider {
   }
 
   Result<std::optional<Resource>> Read(Kind kind, const ResourceId& id) override {
-    const Key key{kind, id};
+    const ResourceKey key{kind, id};
     if (!known_.contains(key)) {
       known_[key] =
           TRY(Noted(real_->Read(kind, id), fmt::format("cannot read {} {}", NamesOf(kind).noun, Quote(id.text()))));
@@ -300,7 +300,7 @@ class DryProvider final : public cloud::Provider {
 
   cloud::Outcome Apply(const Step& step) override {
     const Offer& offer = pretence_->offers.at(*ParseInt(step.write().path.front()));
-    const Key key{offer.resource.kind(), offer.resource.id};
+    const ResourceKey key{offer.resource.kind(), offer.resource.id};
     const auto after = offer.work.action == Action::kDelete ? std::nullopt : std::optional(offer.resource);
     known_[key] = after;
     pretence_->written.insert(key);
@@ -343,7 +343,7 @@ class DryProvider final : public cloud::Provider {
   std::shared_ptr<const cloud::Site> site_;
   PerKind<std::optional<std::vector<Resource>>> listed_;
   // What has been read directly, or pretended. Nothing is what is not there.
-  std::map<Key, std::optional<Resource>> known_;
+  std::map<ResourceKey, std::optional<Resource>> known_;
   std::set<Cidr> adopted_;
 };
 

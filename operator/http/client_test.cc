@@ -27,7 +27,7 @@ std::shared_ptr<StreamingTransport> Client(const TransportOptions& options = {},
   return Must(MakeTransport(options, environment));
 }
 
-Response Echo(const Request& request) {
+Response Mirror(const Request& request) {
   return {.status = 201,
           .headers = {{"X-Seen", request.headers.Get("x-token")}},
           .body = request.method + " " + request.url.ToString() + " " + request.body};
@@ -36,7 +36,7 @@ Response Echo(const Request& request) {
 void Silent(RawSocket& socket) { socket.Read(); }
 
 TEST(Client, CarriesARequestAndItsReply) {
-  const auto server = Must(Server::Start({}, Echo));
+  const auto server = Must(Server::Start({}, Mirror));
   const Url url = (server->url() / "a b/ü").With("name", "x&y=z");
 
   const Response response =
@@ -48,13 +48,13 @@ TEST(Client, CarriesARequestAndItsReply) {
 }
 
 TEST(Client, FollowsALinkThatTheServerDidNotEscape) {
-  const auto server = Must(Server::Start({}, Echo));
+  const auto server = Must(Server::Start({}, Mirror));
   const Url link = Must(Url::Parse(server->url().Origin() + "/list/?page[after]=a|b"));
   EXPECT_THAT(Must(Client()->Send({.url = link})).body, HasSubstr("/list/?page%5Bafter%5D=a%7Cb"));
 }
 
 TEST(Client, StartsOneThreadAndNotForty) {
-  const auto server = Must(Server::Start({}, Echo));
+  const auto server = Must(Server::Start({}, Mirror));
   Must(Client()->Send({.url = server->url()}));
   std::ifstream status("/proc/self/status");
   std::string word;
@@ -220,7 +220,7 @@ TEST(Stream, ABusyReceiverHoldsBackItsServerAndNobodyElse) {
     while (written < kMebibytes && socket.Write(chunk)) ++written;
     socket.Write(Chunk(""));
   });
-  const auto other = Must(Server::Start({}, Echo));
+  const auto other = Must(Server::Start({}, Mirror));
   const auto client = Client();
   size_t received = 0;
   const auto receiver = [&](std::string_view bytes) -> Status {
@@ -261,7 +261,7 @@ class Tls : public ::testing::Test {
  protected:
   std::unique_ptr<Server> Serve(const CertificateTerms& terms, ServerOptions options = {}) const {
     options.tls = Must(IssueCertificate(authority, terms));
-    return Must(Server::Start(options, Echo));
+    return Must(Server::Start(options, Mirror));
   }
 
   const KeyPair authority = Must(MakeAuthority());
@@ -401,7 +401,7 @@ TEST_F(Tls, TheProxySeesTheCloudsCallsAndNoneOfTheExemptApiServers) {
 }
 
 TEST(Proxy, GetsPlainRequestsInFull) {
-  const auto proxy = Must(Server::Start({.bind_address = "[::1]:0"}, Echo));
+  const auto proxy = Must(Server::Start({.bind_address = "[::1]:0"}, Mirror));
   const auto client = Client({}, {{"HTTP_PROXY", proxy->url().Origin()}});
   EXPECT_EQ(Must(client->Send({.url = Must(Url::Parse("http://cloud.test:5000/v3"))})).body,
             "GET http://cloud.test:5000/v3 ");

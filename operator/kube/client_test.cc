@@ -20,7 +20,7 @@ Client Answering(const Result<http::Response>& response) {
   return FakeClient([response](const auto&, const auto&) { return response; });
 }
 
-Json Page(const std::string& next, std::initializer_list<Json> items = {kPod}) {
+Json PageOfPods(const std::string& next, std::initializer_list<Json> items = {kPod}) {
   return Json::Object({{"kind", "PodList"},
                        {"metadata", Json::Object({{"resourceVersion", "9"}, {"continue", next}})},
                        {"items", Json::Array(items)}});
@@ -74,7 +74,7 @@ TEST(KubeClient, ANameNeverAddressesAnythingElse) {
 }
 
 TEST(KubeClient, NothingButAListPassesForAnEmptyOne) {
-  Must(Answering(http::JsonResponse(200, Page("", {}))).List(kPods, {}, nullptr));
+  Must(Answering(http::JsonResponse(200, PageOfPods("", {}))).List(kPods, {}, nullptr));
   for (const char* body :
        {"", "{}", "[]", R"({"kind":"Status","metadata":{"resourceVersion":"1"},"items":[]})",
         R"({"kind":"PodList","metadata":{"resourceVersion":"1"}})", R"({"kind":"PodList","items":[]})",
@@ -87,7 +87,7 @@ TEST(KubeClient, NothingButAListPassesForAnEmptyOne) {
 }
 
 TEST(KubeClient, GivesUpOnAListThatNeverEnds) {
-  EXPECT_THAT(ErrorOf(Answering(http::JsonResponse(200, Page("more", {}))).List(kPods, {}, nullptr)).message,
+  EXPECT_THAT(ErrorOf(Answering(http::JsonResponse(200, PageOfPods("more", {}))).List(kPods, {}, nullptr)).message,
               HasSubstr("pages"));
 }
 
@@ -95,7 +95,7 @@ TEST(KubeClient, AsksForFewerObjectsWhenAPageIsTooLarge) {
   const Client client = FakeClient([](const http::Request& request, const auto&) {
     if (ParseInt(request.url.Parameter("limit")) > 20)
       return http::Response{.body = std::string(kMaxPageBytes + 1, ' ')};
-    return http::JsonResponse(200, Page(request.url.Parameter("continue").empty() ? "second" : ""));
+    return http::JsonResponse(200, PageOfPods(request.url.Parameter("continue").empty() ? "second" : ""));
   });
   std::vector<std::string> kinds;
   EXPECT_EQ(Must(client.List(kPods, {}, [&](const Json& item) { kinds.push_back(item["kind"].Text()); })), "9");
@@ -103,14 +103,14 @@ TEST(KubeClient, AsksForFewerObjectsWhenAPageIsTooLarge) {
 }
 
 TEST(KubeClient, AsksForFewerObjectsWhenAPageHasTooManyValues) {
-  std::string crowded = Page("").Dump();
+  std::string crowded = PageOfPods("").Dump();
   crowded.back() = ',';
   crowded += R"("more":[0)";
   for (int i = 0; i < 1'000'000; ++i) crowded += ",0";
   std::vector<std::string> limits;
   const Client client = FakeClient([&](const http::Request& request, const auto&) {
     limits.push_back(request.url.Parameter("limit"));
-    return limits.size() == 1 ? http::Response{.body = crowded + "]}"} : http::JsonResponse(200, Page("", {}));
+    return limits.size() == 1 ? http::Response{.body = crowded + "]}"} : http::JsonResponse(200, PageOfPods("", {}));
   });
   EXPECT_EQ(Must(client.List(kPods, {}, nullptr)), "9");
   EXPECT_THAT(limits, ElementsAre("250", "62"));

@@ -24,10 +24,10 @@ ErrorKind KindOf(int64_t code, bool is_write) {
 }
 
 Error FromStatus(int64_t code, const Json& status, bool is_write) {
-  constexpr size_t kLongestMessage = 2048;
+  constexpr size_t kLongestRefusal = 2048;
   const std::string& message = status["message"].Text();
   return {KindOf(code, is_write),
-          message.empty() ? fmt::format("the API server answered {}", code) : Printable(message, kLongestMessage)};
+          message.empty() ? fmt::format("the API server answered {}", code) : Printable(message, kLongestRefusal)};
 }
 
 bool IsIdentified(const Json& object) {

@@ -5,16 +5,14 @@
 #include "operator/api/generated.h"
 #include "operator/base/log.h"
 #include "operator/plan/backoff.h"
+#include "operator/reconcile/pace.h"
 
 namespace claimant::reconcile {
 namespace {
 
 using sources::Source;
 
-constexpr int kMaxJobs = 4;
-constexpr int kMaxPlansInARow = 100;
-constexpr Duration kFirstPause = 250ms;
-constexpr Duration kLongestPause = 30s;
+constexpr int kMaxSourceJobs = 4;
 // More writes than this without settling are a fight with something else, and news no longer cuts a pause short.
 constexpr int kMaxPromptWrites = 12;
 
@@ -168,7 +166,7 @@ void SourceLoop::Schedule(const Source& source) {
 }
 
 std::optional<Instant> SourceLoop::Run() {
-  for (int plans = 0; !agenda_.empty() && crew_.running() < kMaxJobs; ++plans) {
+  for (int plans = 0; !agenda_.empty() && crew_.running() < kMaxSourceJobs; ++plans) {
     const Instant due = agenda_.begin()->first;
     if (plans == kMaxPlansInARow || due > services_.clock.Now()) return due;
     Tend(agenda_.extract(agenda_.begin()).value().second);

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Runs clang-tidy on each file, unless the file passed before and nothing that decides the result has changed."""
+"""Runs clang-tidy on each unit that the build compiles, unless it passed before with all the same inputs."""
 
 import argparse
 import concurrent.futures
@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import pathlib
+import re
 import shlex
 import subprocess
 import sys
@@ -17,7 +18,7 @@ ROOT = pathlib.Path.cwd()
 
 @functools.cache
 def digest_of(path: pathlib.Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
 def output_of(*command: str) -> str:
@@ -36,10 +37,13 @@ def fingerprint(source: str, entry: dict[str, str]) -> str:
     return hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def findings(source: str, entries: dict[str, dict[str, str]], options: argparse.Namespace) -> str:
-    entry = entries.get(str(ROOT / source))
-    if entry is None:
-        return f"{source}: no CMake target builds this file\n"
+def sources_in(unit: str) -> list[str]:
+    """The unit itself, and the sources that it includes if CMake made it of several."""
+    return [unit, *re.findall(r'^#include "(/.*\.cc)"$', pathlib.Path(unit).read_text(), re.MULTILINE)]
+
+
+def findings(entry: dict[str, str], options: argparse.Namespace) -> str:
+    source = entry["file"]
     try:
         passed = options.memory / fingerprint(source, entry)
     except subprocess.CalledProcessError as error:
@@ -58,15 +62,19 @@ def main() -> int:
     parser.add_argument("--build", required=True, help="the directory of compile_commands.json")
     parser.add_argument("--memory", required=True, type=pathlib.Path, help="where to note what has passed")
     parser.add_argument("--jobs", required=True, type=int)
-    parser.add_argument("sources", nargs="+")
+    parser.add_argument("sources", nargs="+", help="files that some unit must hold")
     options = parser.parse_args()
     options.memory.mkdir(parents=True, exist_ok=True)
     database = json.loads(pathlib.Path(options.build, "compile_commands.json").read_text())
-    entries = {entry["file"]: entry for entry in database}
+    built = {source for entry in database for source in sources_in(entry["file"])}
 
     status = 0
+    for source in options.sources:
+        if str(ROOT / source) not in built:
+            print(f"{source}: no CMake target builds this file")
+            status = 1
     with concurrent.futures.ThreadPoolExecutor(options.jobs) as pool:
-        for report in pool.map(lambda source: findings(source, entries, options), options.sources):
+        for report in pool.map(lambda entry: findings(entry, options), database):
             print(report, end="", flush=True)
             status |= bool(report)
     return status

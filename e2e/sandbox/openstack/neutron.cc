@@ -14,7 +14,7 @@ constexpr std::string_view kExtensions =
     "standard-attr-revisions,security-group,sorting,standard-attr-description,standard-attr-tag,standard-attr-"
     "timestamp";
 
-Refusal NoSuchPath() { return {404, "The resource could not be found.", "HTTPNotFound"}; }
+Refusal UnknownPath() { return {404, "The resource could not be found.", "HTTPNotFound"}; }
 Refusal Crash() {
   return {500, "Request Failed: internal server error while processing your request.", "HTTPInternalServerError"};
 }
@@ -65,7 +65,7 @@ http::Response Neutron::Handle(const Call& call) {
   }
   if (call.route.Enter("/quotas/{project}")) return HandleQuota(call);
   if (call.route.Enter("/extensions")) return HandleExtensions(call);
-  throw NoSuchPath();
+  throw UnknownPath();
 }
 
 http::Response Neutron::HandleKind(const Call& call, Kind& kind) {
@@ -89,7 +89,7 @@ http::Response Neutron::HandleKind(const Call& call, Kind& kind) {
     const Json& row = Create(kind, caller, kind.schema.Unwrap(call.request.body));
     return Wrapped(201, kind.schema.name, Present(kind, caller, row));
   }
-  if (!call.route.Enter("/{id}")) throw NoSuchPath();
+  if (!call.route.Enter("/{id}")) throw UnknownPath();
   return HandleItem(call, kind, Get(kind, caller, call.route[0]));
 }
 
@@ -136,7 +136,7 @@ http::Response Neutron::HandleItem(const Call& call, Kind& kind, const Json& row
     if (route.Is("PUT", "/add_extraroutes")) return EditRoutes(call, row, true);
     if (route.Is("PUT", "/remove_extraroutes")) return EditRoutes(call, row, false);
   }
-  throw NoSuchPath();
+  throw UnknownPath();
 }
 
 http::Response Neutron::HandleTags(const Call& call, Kind& kind, const Json& row) {
@@ -148,7 +148,7 @@ http::Response Neutron::HandleTags(const Call& call, Kind& kind, const Json& row
   for (const Json& tag : row["tags"].Items()) tags.insert(tag.Text());
   // The server decodes the path before it splits it, so a tag with a slash is not found.
   const bool one = route.Enter("/{tag}");
-  if (one && route[1].find('/') != std::string::npos) throw NoSuchPath();
+  if (one && route[1].find('/') != std::string::npos) throw UnknownPath();
   if (one && !route.Is("PUT", "") && !tags.contains(route[1])) {
     throw Refusal(404, fmt::format("Tag {} could not be found.", route[1]), "TagNotFound");
   }
@@ -174,7 +174,7 @@ http::Response Neutron::HandleTags(const Call& call, Kind& kind, const Json& row
   } else if (route.Is("DELETE", "")) {
     if (one) tags.erase(route[1]);
   } else if (!route.Is("GET", "")) {
-    throw NoSuchPath();
+    throw UnknownPath();
   }
   Update(kind, row, Json::Object({{"tags", std::vector(tags.begin(), tags.end())}}));
   if (call.request.method != "PUT") return NoContent();
@@ -201,7 +201,7 @@ http::Response Neutron::HandleQuota(const Call& call) {
     }
     quotas_.Set(project, limits);
   } else if (!details && !call.route.Is("GET", "")) {
-    throw NoSuchPath();
+    throw UnknownPath();
   }
   Json quota = Json::Object();
   for (const Kind* kind : Kinds()) {
@@ -235,7 +235,7 @@ http::Response Neutron::HandleExtensions(const Call& call) const {
             .headers = {{"Content-Type", "text/html; charset=UTF-8"}},
             .body = "<html><body><h1>404 Not Found</h1>The resource could not be found.</body></html>"};
   }
-  if (!call.route.Is("GET", "")) throw NoSuchPath();
+  if (!call.route.Is("GET", "")) throw UnknownPath();
   return Wrapped(200, "extensions", extensions);
 }
 

@@ -6,9 +6,6 @@ namespace {
 
 using enum Type;
 
-constexpr std::string_view kEmpty = R"("")";
-constexpr std::string_view kAbsent;
-
 // The first three are all that policies and address groups have.
 constexpr Attribute kStandard[] = {
     {"id"},

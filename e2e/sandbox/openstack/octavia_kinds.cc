@@ -6,11 +6,9 @@ namespace {
 
 using enum Type;
 
-constexpr std::string_view kEmpty = R"("")";
-constexpr std::string_view kAbsent;
 constexpr int64_t kMaxPort = 65535;
 
-constexpr Attribute kStandard[] = {
+constexpr Attribute kOfEveryPart[] = {
     {"id"},
     {"name", kText, kBoth, kEmpty},
     {"admin_state_up", kBool, kBoth, "true"},
@@ -112,8 +110,8 @@ constexpr Attribute kMonitor[] = {
     {"domain_name", kText, kBoth},
 };
 
-Schema SchemaOf(std::string_view name, std::span<const Attribute> own) {
-  return {Dialect::kOctavia, name, own, kStandard};
+Schema PartSchema(std::string_view name, std::span<const Attribute> own) {
+  return {Dialect::kOctavia, name, own, kOfEveryPart};
 }
 
 Table NewTable() {
@@ -125,10 +123,10 @@ Table NewTable() {
 Octavia::Octavia(World& world, Neutron& neutron)
     : world_(world),
       neutron_(neutron),
-      balancers_{SchemaOf("loadbalancer", kBalancer), "Load Balancer", "load_balancer", NewTable()},
-      listeners_{SchemaOf("listener", kListener), "Listener", "listener", NewTable()},
-      pools_{SchemaOf("pool", kPool), "Pool", "pool", NewTable()},
-      members_{SchemaOf("member", kMember), "Member", "member", NewTable()},
-      monitors_{SchemaOf("healthmonitor", kMonitor), "Health Monitor", "health_monitor", NewTable()} {}
+      balancers_{PartSchema("loadbalancer", kBalancer), "Load Balancer", "load_balancer", NewTable()},
+      listeners_{PartSchema("listener", kListener), "Listener", "listener", NewTable()},
+      pools_{PartSchema("pool", kPool), "Pool", "pool", NewTable()},
+      members_{PartSchema("member", kMember), "Member", "member", NewTable()},
+      monitors_{PartSchema("healthmonitor", kMonitor), "Health Monitor", "health_monitor", NewTable()} {}
 
 }  // namespace claimant::sandbox::openstack

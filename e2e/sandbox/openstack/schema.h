@@ -32,6 +32,10 @@ struct Attribute {
   std::string_view choices;  // Separated by commas.
 };
 
+// Fallbacks.
+inline constexpr std::string_view kEmpty = R"("")";
+inline constexpr std::string_view kAbsent;
+
 struct Schema {
   Dialect dialect;
   std::string_view name;  // The key that wraps it in a body.

@@ -6,7 +6,6 @@ namespace claimant::azure {
 namespace {
 
 constexpr int64_t kMaxRetryAfterSeconds = 1h / 1s;
-constexpr Duration kBusyPause = 2s;
 constexpr size_t kMaxMessageLength = 700;
 
 bool HasAny(const std::string& text, std::initializer_list<std::string_view> parts) {

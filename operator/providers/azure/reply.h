@@ -9,6 +9,8 @@ namespace claimant::azure {
 
 // After a 429 that names no time.
 inline constexpr Duration kDefaultHoldOff = 10s;
+// After finding that another operation is under way.
+inline constexpr Duration kBusyPause = 2s;
 
 // Null unless it is JSON.
 Json BodyOf(const http::Response& response);

@@ -16,10 +16,11 @@ constexpr std::string_view kDescriptionStart = "Claimant, for load balancer ";
 constexpr size_t kGroupHashLength = 8;
 
 // Azure takes a word only in the field for one value, and its service tags only in their own spelling.
-constexpr std::array<std::string_view, 6> kWords{"*", "Tcp", "Udp", "Internet", "VirtualNetwork", "AzureLoadBalancer"};
+constexpr std::array<std::string_view, 6> kRuleWords{
+    "*", "Tcp", "Udp", "Internet", "VirtualNetwork", "AzureLoadBalancer"};
 
 std::optional<std::string_view> WordFor(std::string_view text) {
-  for (const std::string_view word : kWords) {
+  for (const std::string_view word : kRuleWords) {
     if (EqualsIgnoreCase(word, text)) return word;
   }
   return std::nullopt;

@@ -14,8 +14,6 @@ using cloud::Outcome;
 using cloud::Step;
 using cloud::Write;
 
-constexpr Duration kBusyPause = 2s;
-
 // Methods of writes that are more than one request as it stands.
 constexpr const char* kAttach = "ATTACH";
 constexpr const char* kDetach = "DETACH";
