@@ -259,6 +259,12 @@ bool Checker::MayWrite(const Cluster& writer, const Cluster* owner, const Thing&
     return dossier.adopts.contains(before.destination.empty() ? before.id : before.destination) ||
            (dossier.borrows.contains(before.id) && OnlyAttached(before, after));
   }
+  // A guard passes on with its balancer, however often that changes hands before the guard is replaced.
+  if (const auto guarded = things_.find(before.balancer);
+      guarded != things_.end() && guarded->second.owner == &writer &&
+      std::ranges::any_of(guarded->second.former, [&](const auto& former) { return former.first == owner; })) {
+    return true;
+  }
   return !before.identity.empty() && writer.predecessors.contains(owner->name) &&
          std::ranges::any_of(dossier.claims, [&](const auto& claim) {
            return route ? claim.second.key.kind == "RouteClaim" : SameClaim(claim.first, before.identity);

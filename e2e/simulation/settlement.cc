@@ -177,7 +177,7 @@ class Inquest {
       if (address ? !IsReady(*address) : spec_.Has("floatingIPClaimNames")) return true;
     }
     if (spec_.Has("target") && project_.traits().one_address_a_machine && AllFitMachinesAreTaken()) return true;
-    if (reason == "CloudError") return ItsBalancerHasAnotherAddress() || ItsAddressServesAnotherBalancer();
+    if (reason == "CloudError") return ItsBalancerHasAnotherAddress() || ItsAddressIsInUse();
     if (reason == "LimitReached") return held_.empty() && AtLimit();
     if (reason == "PrefixConflict") return SharesPrefix();
     if (reason == "Conflict") return HasRival();
@@ -186,6 +186,7 @@ class Inquest {
       return Namesakes() > 0 || (type_ == Type::kRoute && !project_.traits().route_records && HasRival());
     if (reason == "Ambiguous") return Namesakes() > 1;
     if (reason == "Lost") return spec_["existing"].Has("id") && Named(spec_["existing"]["id"].Text()) == nullptr;
+    if (reason == "Provisioning" && ServesOneOfTwins()) return true;
     if (reason == "Provisioning")
       return spec_.Has("target") ? FitPoints().empty() : type_ == Type::kRoute && NextHop().empty();
     return false;
@@ -210,14 +211,22 @@ class Inquest {
     });
   }
 
-  // One that was retained or taken over, and does not let it go.
-  bool ItsAddressServesAnotherBalancer() const {
+  // By a balancer that was retained or taken over, and does not let it go; or, if it is borrowed, by a machine.
+  bool ItsAddressIsInUse() const {
     return std::ranges::any_of(AddressClaims(), [&](const Key& key) {
       const auto claim = cluster_.api.Find(key);
       const History* address = claim ? Named((*claim)["status"]["id"].Text()) : nullptr;
-      const History* user = address ? Named(address->thing.attached_to) : nullptr;
-      return user != nullptr && user != Held();
+      if (address == nullptr || address->thing.attached_to.empty()) return false;
+      const History* user = Named(address->thing.attached_to);
+      return user != nullptr ? user != Held() : address->owner == nullptr && project_.traits().users_refer_to_addresses;
     });
+  }
+
+  // Their claim reports that there are two, which is looked into with that claim.
+  bool ServesOneOfTwins() const {
+    const History* user = Held() ? Named(Held()->thing.attached_to) : nullptr;
+    return user != nullptr && user->owner == &cluster_ &&
+           checker_.HeldBy(cluster_, checker_.ClaimOf(*user)->key).size() > 1;
   }
 
   bool AtLimit() const {
