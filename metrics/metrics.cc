@@ -1,6 +1,7 @@
 #include "metrics/metrics.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -76,6 +77,8 @@ struct Facts {
 };
 
 using Claims = std::vector<std::shared_ptr<const ClaimFacts>>;
+// Refers to the name inside the facts, which saves a copy of each.
+using ClaimKey = std::reference_wrapper<const ClaimName>;
 
 void AddClaim(const ClaimFacts& claim, Page& page) {
   const Page::Labels identity{claim.account, NamesOf(claim.name.kind).claim, claim.name.ns, claim.name.name};
@@ -167,7 +170,7 @@ struct Metrics::State {
 
   std::mutex mutex;
   Facts facts;
-  std::map<ClaimName, std::shared_ptr<const ClaimFacts>> claims;
+  std::map<ClaimKey, std::shared_ptr<const ClaimFacts>, std::less<ClaimName>> claims;
 };
 
 Metrics::Metrics(std::string version, const Clock& clock) : clock_(clock), state_(std::make_unique<State>()) {
@@ -233,7 +236,8 @@ void Metrics::ClaimChanged(const api::Claim& claim) {
     if (std::ranges::count(known->addresses, address) == 0) known->addresses.push_back(address);
   }
   state_->Update([&](const Facts& facts) {
-    if (facts.leading) state_->claims[claim.name] = std::move(known);
+    state_->claims.erase(claim.name);
+    if (facts.leading) state_->claims.emplace(known->name, known);
   });
 }
 

@@ -8,6 +8,8 @@ namespace claimant::webhooks {
 namespace {
 
 constexpr int kThreads = 2;
+// Nearly all reviews are smaller, and take well under a millisecond.
+constexpr size_t kQuickReviewBytes = 16U << 10U;
 
 struct Certificate {
   http::KeyPair pair;
@@ -68,6 +70,7 @@ Result<std::unique_ptr<Webhook>> Webhook::Start(const WebhookOptions& options, J
       {.bind_address = options.bind_address,
        .tls = certificate->pair,
        .threads = kThreads,
+       .quick_body_bytes = kQuickReviewBytes,
        .max_body_bytes = kMaxReviewBytes},
       [judge = std::move(judge), &observer](const http::Request& request) { return Review(request, judge, observer); });
   if (!server) return server.error().In("webhook");

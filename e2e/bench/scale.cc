@@ -41,7 +41,7 @@ std::vector<double> TimeNewClaims(Rig& rig, sandbox::Front& front, std::string_v
 }
 
 TEST(Hetzner, TenIdleClusters) {
-  constexpr int kClusters = 10, kClaims = 20, kSweepsAnHour = 30, kBudget = 3600;
+  constexpr int kClusters = 10, kClaims = 20, kHourlySweeps = 30, kBudget = 3600;
   // Sweeps come 120 times faster here, and the budget must not slow them.
   const auto cloud = Must(sandbox::SandboxServer::Start(
       {.cloud = "hetzner",
@@ -74,7 +74,7 @@ TEST(Hetzner, TenIdleClusters) {
   replica.AwaitSweeps(2 * kSweepsInACycle * kClusters);
   const double sweeps = *replica.Metric("claimant_sweeps_total") - before;
   ReportAtMost("Ten idle clusters of 20 claims in one Hetzner project: requests an hour",
-               static_cast<double>(cloud->front().Requests().size()) / sweeps * kClusters * kSweepsAnHour,
+               static_cast<double>(cloud->front().Requests().size()) / sweeps * kClusters * kHourlySweeps,
                kBudget / 2.0);
 }
 
@@ -147,12 +147,13 @@ class Fleet {
   }
 
   void MeasureAdmission() {
+    rig_.SetSyncInterval(1min);  // The default, so that a minute of load meets one sweep.
     Json request = Yaml(
         "{uid: bench, operation: CREATE, kind: {group: claimant.dev, version: v1alpha1, kind: LoadBalancerClaim}}");
     Json review = Yaml("{apiVersion: admission.k8s.io/v1, kind: AdmissionReview}");
     review.Set("request", request.Set("object", Yaml(BalancerClaim("new").With(BalancerSpec(claims_ / 10)))));
     const std::string output = harness::OutputOf(
-        {.words = {"wrk", "--threads=1", "--connections=32", fmt::format("--duration={}s", claims_ < 1000 ? 1 : 15),
+        {.words = {"wrk", "--threads=1", "--connections=32", fmt::format("--duration={}s", claims_ < 1000 ? 1 : 60),
                    "--script=e2e/bench/admission.lua", replica_->WebhookClientConfig()["url"].Text()},
          .environment = {{"REVIEW", review.Dump()}}});
     const Json result = Yaml(output.substr(output.rfind('{')));
@@ -168,6 +169,7 @@ class Fleet {
 
   // The peak of its whole life: settling, sweeps, scrapes, and the relist that a restart of the API server forces.
   void MeasureMemory() {
+    rig_.SetSyncInterval(claims_ < 1000 ? 1s : 15s);
     rig_.cluster().plane().RestartApiServer();
     EVENTUALLY(replica_->Metric("claimant_watch_failures_total").value_or(0), testing::Gt(0));
     EVENTUALLY(replica_->Metrics(), testing::Not(testing::ContainsRegex("claimant_watch_synced[^ ]* 0")));

@@ -126,7 +126,7 @@ TEST_P(Contract, RemarkingChangesTheMarkAndNothingElse) {
 
     for (const bool retained : {true, false}) {
       expected.mark = us.owner().Prove(expected)->MarkRetained(retained);
-      expected.mark->attributes["future"] = "kept";
+      expected.mark->attributes.Set("future", "kept");
       EXPECT_THAT(us.Remark(kind, id, *expected.mark), Not(IsEmpty()));
       EXPECT_THAT(us.Settle(id, desired), IsEmpty());
       ExpectSame(us.Listed(kind, id), expected);

@@ -89,8 +89,8 @@ bool CheckMarks(std::string_view input) {
   std::optional<Mark> rewritten = Mark::FromText(owned->MarkRetained(!owned->retained()).ToText());
   Require(rewritten && IsRetained(*rewritten) != owned->retained(), "a rewrite changes what it is meant to");
   Mark rest = *mark;
-  rest.attributes.erase("retained");
-  rewritten->attributes.erase("retained");
+  rest.attributes.Set("retained", std::nullopt);
+  rewritten->attributes.Set("retained", std::nullopt);
   Require(rewritten == rest, "a rewrite keeps everything else");
   return true;
 }

@@ -181,7 +181,7 @@ TEST_F(HandMade, AMarkInAnotherProjectIsNobodys) {
 TEST_F(HandMade, NoTextOfTheCloudsCanSteerATerminal) {
   const std::string evil = "\x1b]0;x\x07\xc2\x9b\x7f\r\n\xff";
   Mark mark = MarkOf(kUs, Kind::kFloatingIp, "web");
-  mark.attributes["claim"] = evil;
+  mark.attributes.Set("claim", evil);
   project.scope.places["region"] = evil;
   project.quotas = {{evil, 9, 10}};
   for (const char* id : {"a\xc2\x9b", "b"})

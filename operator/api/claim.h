@@ -19,7 +19,7 @@ namespace claimant::api {
 struct Targets {
   std::string node_name;
   std::optional<Selector> node_selector;
-  std::optional<StringMap> cloud_selector;
+  Box<StringMap> cloud_selector;
   std::string port_id;
 
   bool nodes() const { return !node_name.empty() || node_selector; }
@@ -44,7 +44,7 @@ struct Claim {
   // As far as the spec alone says.
   Desired desired;
   Targets targets;
-  std::optional<Existing> existing;
+  Box<Existing> existing;
   std::vector<std::string> floating_ip_claims;
   // What is wrong with the spec on its face. The fields above then hold harmless values.
   Faults faults;

@@ -48,24 +48,24 @@ void Set(std::map<std::string, StringMap>& map, const std::string& key, std::opt
 }  // namespace
 
 void Cluster::PutClaim(Claim claim) {
-  const ClaimName name = claim.name;
-  EraseClaim(name);
-  by_account_[claim.account].insert(name);
-  for (const std::string& want : WantsOf(claim)) by_want_[want].insert(name);
-  if (const auto node = NodeOf(claim)) by_node_[*node].insert(name);
-  claims_.emplace(name, std::move(claim));
+  EraseClaim(claim.name);
+  const Claim& put = *claims_.insert(std::move(claim)).first;
+  by_account_[put.account].insert(&put);
+  for (const std::string& want : WantsOf(put)) by_want_[want].insert(&put);
+  if (const auto node = NodeOf(put)) by_node_[*node].insert(&put);
 }
 
 void Cluster::EraseClaim(const ClaimName& name) {
-  const auto node = claims_.extract(name);
-  if (!node) return;
+  const auto claim = claims_.find(name);
+  if (claim == claims_.end()) return;
   const auto unlist = [&](Index& index, const std::string& key) {
-    index[key].erase(node.key());
+    index[key].erase(&*claim);
     if (index[key].empty()) index.erase(key);
   };
-  unlist(by_account_, node.mapped().account);
-  for (const std::string& want : WantsOf(node.mapped())) unlist(by_want_, want);
-  if (const auto key = NodeOf(node.mapped())) unlist(by_node_, *key);
+  unlist(by_account_, claim->account);
+  for (const std::string& want : WantsOf(*claim)) unlist(by_want_, want);
+  if (const auto key = NodeOf(*claim)) unlist(by_node_, *key);
+  claims_.erase(claim);
 }
 
 void Cluster::PutAccount(Account account) {
@@ -122,15 +122,19 @@ Cluster::Settings Cluster::Configure(const Account& account) const {
   return error;
 }
 
-const Claim* Cluster::FindClaim(const ClaimName& name) const { return Find(claims_, name); }
+const Claim* Cluster::FindClaim(const ClaimName& name) const {
+  const auto found = claims_.find(name);
+  return found == claims_.end() ? nullptr : &*found;
+}
+
 const Cluster::ConfiguredAccount* Cluster::FindAccount(const std::string& name) const { return Find(accounts_, name); }
 const Node* Cluster::FindNode(const std::string& name) const { return Find(nodes_, name); }
 const StringMap* Cluster::FindNamespace(const std::string& name) const { return Find(namespaces_, name); }
 
-const std::set<ClaimName>& Cluster::ClaimsOf(const std::string& account) const {
-  static const std::set<ClaimName> none;
-  const auto* names = Find(by_account_, account);
-  return names ? *names : none;
+const Cluster::Claims& Cluster::ClaimsOf(const std::string& account) const {
+  static const Claims none;
+  const Claims* claims = Find(by_account_, account);
+  return claims ? *claims : none;
 }
 
 std::vector<std::string> Cluster::AccountsInUse() const {
@@ -141,11 +145,8 @@ std::vector<std::string> Cluster::AccountsInUse() const {
 }
 
 std::vector<const Claim*> Cluster::Wanting(const std::string& want) const {
-  std::vector<const Claim*> claims;
-  if (const auto* names = Find(by_want_, want)) {
-    for (const ClaimName& name : *names) claims.push_back(FindClaim(name));
-  }
-  return claims;
+  const Claims* claims = Find(by_want_, want);
+  return claims ? std::vector(claims->begin(), claims->end()) : std::vector<const Claim*>();
 }
 
 std::vector<const Node*> Cluster::NodesMatching(const Selector& selector) const {
@@ -167,9 +168,8 @@ std::vector<const Node*> Cluster::NodesMatching(const Selector& selector) const 
 
 std::vector<const Claim*> Cluster::ClaimsNear(const std::string& node) const {
   std::vector<const Claim*> claims;
-  for (const auto* names : {Find(by_node_, node), Find(by_node_, "")}) {
-    if (names == nullptr) continue;
-    for (const ClaimName& name : *names) claims.push_back(FindClaim(name));
+  for (const Claims* near : {Find(by_node_, node), Find(by_node_, "")}) {
+    if (near != nullptr) claims.insert(claims.end(), near->begin(), near->end());
   }
   return claims;
 }
@@ -185,9 +185,10 @@ std::vector<const Claim*> Cluster::Contenders(const Claim& claim) const {
       !account || !account->settings || (*account->settings)->capabilities().Has(Feature::kNestedRoutes);
   if (claim.name.kind == Kind::kRoute && claim.faults.empty() && !nesting) {
     // A scan, but clouds that refuse nested routes allow few.
-    const auto& names = ClaimsOf(claim.account);
-    for (auto it = names.lower_bound({Kind::kRoute}); it != names.end() && it->kind == Kind::kRoute; ++it) {
-      const Claim* other = FindClaim(*it);
+    const Claims& all = ClaimsOf(claim.account);
+    for (auto it = all.lower_bound(ClaimName{Kind::kRoute}); it != all.end() && (*it)->name.kind == Kind::kRoute;
+         ++it) {
+      const Claim* other = *it;
       if (other->faults.empty() && DestinationsClash(claim.desired.as<DesiredRoute>().destination,
                                                      other->desired.as<DesiredRoute>().destination, nesting)) {
         contenders.push_back(other);

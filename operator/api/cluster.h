@@ -23,8 +23,22 @@ class Cluster {
     Settings settings;
   };
 
+  // Orders claims, and finds one, by the name that it holds.
+  struct ByName {
+    using is_transparent = void;
+    static const ClaimName& Of(const ClaimName& name) { return name; }
+    static const ClaimName& Of(const Claim& claim) { return claim.name; }
+    static const ClaimName& Of(const Claim* claim) { return claim->name; }
+    bool operator()(const auto& a, const auto& b) const { return Of(a) < Of(b); }
+  };
+  using Claims = std::set<const Claim*, ByName>;
+
   // Secrets are those of the operator's namespace.
   explicit Cluster(std::string operator_namespace) : operator_namespace_(std::move(operator_namespace)) {}
+  // Its indexes point into it.
+  Cluster(const Cluster&) = delete;
+  Cluster(Cluster&&) = default;
+  Cluster& operator=(Cluster&&) = default;
 
   void PutClaim(Claim claim);
   void EraseClaim(const ClaimName& name);
@@ -47,7 +61,7 @@ class Cluster {
   const std::map<std::string, Node>& nodes() const { return nodes_; }
   const std::map<std::string, ConfiguredAccount>& accounts() const { return accounts_; }
   // Those that name the account, whether or not it exists.
-  const std::set<ClaimName>& ClaimsOf(const std::string& account) const;
+  const Claims& ClaimsOf(const std::string& account) const;
   std::vector<std::string> AccountsInUse() const;
 
   // The account's settings, from its Secret as it is now. `account` need not have been put.
@@ -64,12 +78,12 @@ class Cluster {
   std::vector<const Claim*> Contenders(const Claim& claim) const;
 
  private:
-  using Index = std::map<std::string, std::set<ClaimName>>;
+  using Index = std::map<std::string, Claims>;
 
   std::vector<const Claim*> Wanting(const std::string& want) const;
 
   std::string operator_namespace_;
-  std::map<ClaimName, Claim> claims_;
+  std::set<Claim, ByName> claims_;
   std::map<std::string, ConfiguredAccount> accounts_;
   std::map<std::string, StringMap> secrets_;
   std::map<std::string, StringMap> namespaces_;

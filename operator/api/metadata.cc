@@ -29,7 +29,7 @@ Metadata Metadata::Parse(const Json& object) {
   for (const Json& finalizer : json["finalizers"].Items()) meta.finalizers.push_back(finalizer.Text());
   for (const Json& owner : json["ownerReferences"].Items()) {
     if (owner["controller"].AsBool().value_or(false)) {
-      meta.controller = {owner["kind"].Text(), owner["name"].Text(), owner["uid"].Text()};
+      meta.controller = Controller{owner["kind"].Text(), owner["name"].Text(), owner["uid"].Text()};
     }
   }
   return meta;

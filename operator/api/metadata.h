@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "operator/base/box.h"
 #include "operator/base/json.h"
 
 namespace claimant::api {
@@ -31,7 +32,7 @@ struct Metadata {
   WallTime created{};
   std::optional<WallTime> deleted;
   std::vector<std::string> finalizers;
-  std::optional<Controller> controller;
+  Box<Controller> controller;
   StringMap labels;
 
   // From annotations.

@@ -13,7 +13,10 @@ bool IsWithin(std::string_view field, std::string_view parent) {
 }
 
 std::string ChildPath(const std::string& path, std::string_view key) {
-  return path.empty() ? std::string(key) : std::string(path).append(".").append(key);
+  std::string child;
+  child.reserve(path.size() + 1 + key.size());
+  child.append(path).append(path.empty() ? "" : ".").append(key);
+  return child;
 }
 
 }  // namespace

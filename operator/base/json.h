@@ -4,6 +4,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -48,7 +49,10 @@ class Json {
 
   // Refuses invalid UTF-8, repeated keys, absurd numbers and nesting beyond kMaxJsonDepth. The error gives the
   // line and quotes nothing, since the text may hold secrets.
-  static Result<Json> Parse(std::string_view text);
+  static Result<Json> Parse(std::string_view text) { return Parse(text, "", nullptr); }
+  // Likewise, but hands over each item of the top-level member `list` as it is read, and leaves that list empty. So
+  // a page takes the memory of one item. An error may still follow.
+  static Result<Json> Parse(std::string_view text, std::string_view list, const std::function<void(Json)>& each);
   // Compact, with members in the order in which they were set.
   std::string Dump() const;
   std::string DumpPretty() const;

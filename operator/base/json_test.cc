@@ -18,6 +18,16 @@ TEST(Json, RoundTrips) {
   EXPECT_NE(Yaml("{a: null}"), Yaml("{b: null}"));
 }
 
+TEST(Json, HandsOverTheItemsOfOneTopLevelListOnly) {
+  Json items = Json::Array();
+  const auto collect = [&](Json item) { items.Append(std::move(item)); };
+  const Json rest = Must(Json::Parse(R"({"a":[0],"ports":[1,{"ports":[2]},[3]],"b":{"ports":[4]}})", "ports", collect));
+  EXPECT_EQ(items.Dump(), R"([1,{"ports":[2]},[3]])");
+  EXPECT_EQ(rest.Dump(), R"({"a":[0],"ports":[],"b":{"ports":[4]}})");
+  EXPECT_EQ(Must(Json::Parse("[[1]]", "", collect)).Dump(), "[[1]]");
+  EXPECT_THAT(ErrorOf(Json::Parse(R"({"ports":[1],"ports":[]})", "ports", collect)).message, HasSubstr("twice"));
+}
+
 TEST(Json, WrongTypesGiveNothing) {
   const Json json = Yaml("{a: 1}");
   EXPECT_TRUE(json["a"]["b"][3].IsNull());

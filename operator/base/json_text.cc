@@ -19,6 +19,8 @@ constexpr size_t kMaxJsonValues = 1'000'000;
 // Turns the parser's events into a value.
 class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonBuilder> {
  public:
+  JsonBuilder(std::string_view list, const std::function<void(Json)>& each) : list_(list), each_(each) {}
+
   bool Null() { return Add(nullptr); }
   bool Bool(bool value) { return Add(value); }
   bool Int(int value) { return Add(value); }
@@ -27,20 +29,20 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
   bool Uint64(uint64_t value) { return value <= INT64_MAX ? Add(value) : Add(static_cast<double>(value)); }
   bool Double(double value) { return Add(value); }
   bool String(const char* text, size_t length, bool /*copy*/) { return Add(std::string(text, length)); }
-  bool StartArray() { return Open(Json::Array()); }
-  bool EndArray(size_t /*count*/) { return Close(); }
-  bool StartObject() { return Open(Json::Object()); }
+  bool StartArray() { return Open({.is_array = true, .first = items_.size()}); }
+  bool EndArray(size_t /*count*/) { return Close(items_); }
+  bool StartObject() { return Open({.is_array = false, .first = members_.size()}); }
 
   bool Key(const char* text, size_t length, bool /*copy*/) {
-    members().emplace_back(std::string(text, length), Json());
+    members_.emplace_back(std::string(text, length), Json());
     return true;
   }
 
-  bool EndObject(size_t /*count*/) {
+  bool EndObject(size_t count) {
     keys_.clear();
-    for (const auto& [key, value] : members()) keys_.emplace_back(key);
+    for (const auto& [key, value] : std::span(members_).last(count)) keys_.emplace_back(key);
     std::ranges::sort(keys_);
-    if (std::ranges::adjacent_find(keys_) == keys_.end()) return Close();
+    if (std::ranges::adjacent_find(keys_) == keys_.end()) return Close(members_);
     refusal_ = "the object that ends here has a key twice";
     return false;
   }
@@ -49,7 +51,10 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
   const std::string& refusal() const { return refusal_; }
 
  private:
-  std::vector<Json::Member>& members() { return std::get<std::vector<Json::Member>>(open_.back().value_); }
+  struct Container {
+    bool is_array;
+    size_t first;  // Where its children start, in `items_` or `members_`.
+  };
 
   bool Add(Json value) {
     if (++values_ > kMaxJsonValues) {
@@ -58,27 +63,38 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
     }
     if (open_.empty()) {
       root_ = std::move(value);
-    } else if (open_.back().IsArray()) {
-      open_.back().Append(std::move(value));
+    } else if (!open_.back().is_array) {
+      members_.back().second = std::move(value);
+    } else if (each_ && open_.size() == 2 && !open_.front().is_array && members_.back().first == list_) {
+      each_(std::move(value));
     } else {
-      members().back().second = std::move(value);
+      items_.push_back(std::move(value));
     }
     return true;
   }
 
-  bool Open(Json container) {
-    open_.push_back(std::move(container));
+  bool Open(Container container) {
+    open_.push_back(container);
     if (open_.size() > kMaxJsonDepth) refusal_ = fmt::format("nested more than {} levels deep", kMaxJsonDepth);
     return refusal_.empty();
   }
 
-  bool Close() {
-    Json container = std::move(open_.back());
+  template <typename Child>
+  bool Close(std::vector<Child>& children) {
+    const auto first = children.begin() + static_cast<ptrdiff_t>(open_.back().first);
+    Json container;
+    container.value_.emplace<std::vector<Child>>(std::move_iterator(first), std::move_iterator(children.end()));
+    children.erase(first, children.end());
     open_.pop_back();
     return Add(std::move(container));
   }
 
-  std::vector<Json> open_;
+  const std::string_view list_;
+  const std::function<void(Json)>& each_;
+  std::vector<Container> open_;
+  // The children of all open containers, so that each container is allocated once, at its size.
+  std::vector<Json> items_;
+  std::vector<Json::Member> members_;
   std::vector<std::string_view> keys_;
   Json root_;
   size_t values_ = 0;
@@ -162,7 +178,7 @@ void Write(const Json& json, Writer& writer) {
 
 }  // namespace
 
-Result<Json> Json::Parse(std::string_view text) {
+Result<Json> Json::Parse(std::string_view text, std::string_view list, const std::function<void(Json)>& each) {
   constexpr size_t kNowhere = std::string_view::npos;
   if (const size_t at = FindAbsurdNumber(text); at != kNowhere) return ErrorAt(text, at, "the number is too long");
   if (const size_t at = text.find('\0'); at != kNowhere) return ErrorAt(text, at, "there is a NUL byte");
@@ -171,7 +187,7 @@ Result<Json> Json::Parse(std::string_view text) {
   if (text.find("\\ud") != kNowhere || text.find("\\uD") != kNowhere) text = mended = WithoutLoneSurrogates(text);
 
   rapidjson::MemoryStream stream(text.data(), text.size());
-  JsonBuilder builder;
+  JsonBuilder builder(list, each);
   const rapidjson::ParseResult parsed =
       rapidjson::Reader().Parse<rapidjson::kParseValidateEncodingFlag>(stream, builder);
   if (!parsed.IsError()) return builder.TakeRoot();

@@ -67,7 +67,13 @@ Result<std::shared_ptr<asio::ssl::context>> MakeTlsContext(const KeyPair& pair, 
   return context;
 }
 
-std::string Serialize(const Response& response, bool keep_alive, bool with_body) {
+// In two parts, so that a large body is not copied.
+struct Output {
+  std::string head;
+  std::string body;
+};
+
+Output Serialize(Response response, bool keep_alive, bool with_body) {
   const auto reason = beast::obsolete_reason(beast::int_to_status(response.status));
   std::string text = fmt::format("HTTP/1.1 {} {}\r\n", response.status, std::string(reason));
   for (const auto& [name, value] : response.headers.all()) {
@@ -78,8 +84,7 @@ std::string Serialize(const Response& response, bool keep_alive, bool with_body)
   const bool has_body = response.status != 204 && response.status != 304;
   if (has_body) text += fmt::format("Content-Length: {}\r\n", response.body.size());
   text += keep_alive ? "\r\n" : "Connection: close\r\n\r\n";
-  if (has_body && with_body) text += response.body;
-  return text;
+  return {std::move(text), has_body && with_body ? std::move(response.body) : ""};
 }
 
 class Connection;
@@ -152,14 +157,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
          : socket_.async_read_some(asio::buffer(block_), std::move(done));
   }
 
-  void Write(std::string text, Next next) {
-    output_ = std::move(text);
+  void Write(Output output, Next next) {
+    output_ = std::move(output);
     Done done = [self = shared_from_this(), next](error_code error, size_t) {
-      std::string().swap(self->output_);
+      std::string().swap(self->output_.body);
       error ? self->Close() : (*self.*next)();
     };
-    tls_ ? asio::async_write(*tls_, asio::buffer(output_), std::move(done))
-         : asio::async_write(socket_, asio::buffer(output_), std::move(done));
+    const std::array parts{asio::buffer(output_.head), asio::buffer(output_.body)};
+    tls_ ? asio::async_write(*tls_, parts, std::move(done)) : asio::async_write(socket_, parts, std::move(done));
   }
 
   void NextRequest() {
@@ -189,7 +194,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       }
       if (error) return Refuse(400, "this is not an HTTP/1.1 request: " + error.message());
       if (in_header && !parser_->is_done() && boost::beast::iequals(parser_->get()["Expect"], "100-continue")) {
-        return Write("HTTP/1.1 100 Continue\r\n\r\n", &Connection::Parse);
+        return Write({"HTTP/1.1 100 Continue\r\n\r\n"}, &Connection::Parse);
       }
     }
     parser_->is_done() ? Dispatch() : Read(&Connection::Parse);
@@ -209,33 +214,38 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const bool keep_alive = parser_->keep_alive() && parser_->get().version() >= 11;
     Result<Request> request = TakeRequest();
     if (!request) return Refuse(400, request.error().message);
+    const Next next = keep_alive ? &Connection::Idle : &Connection::Close;
+    if (request->body.size() < site_.options.quick_body_bytes) return Reply(Handle(*request, keep_alive), next);
+
     waiting_since_.reset();
     timer_.expires_at(asio::steady_timer::time_point::max());
-    asio::post(site_.workers, [self = shared_from_this(), taken = *std::move(request), keep_alive]() mutable {
-      std::optional<std::string> reply;
-      if (const auto response = self->Handle(taken)) reply = Serialize(*response, keep_alive, taken.method != "HEAD");
+    asio::post(site_.workers, [self = shared_from_this(), taken = *std::move(request), keep_alive, next]() mutable {
+      std::optional<Output> reply = self->Handle(taken, keep_alive);
       asio::io_context& io = self->site_.io;
-      asio::post(io, [self = std::move(self), reply = std::move(reply), keep_alive]() mutable {
-        if (!reply) return self->Close();
-        self->Reply(*std::move(reply), keep_alive ? &Connection::Idle : &Connection::Close);
+      asio::post(io, [self = std::move(self), reply = std::move(reply), next]() mutable {
+        self->Reply(std::move(reply), next);
       });
     });
   }
 
-  std::optional<Response> Handle(const Request& request) const {
+  std::optional<Output> Handle(const Request& request, bool keep_alive) const {
+    std::optional<Response> response;
     try {
-      return site_.handler(request);
+      response = site_.handler(request);
     } catch (const std::exception& failure) {
       log::Error("a request handler failed", {{"path", request.url.path}, {"error", failure.what()}});
-      return TextResponse(500, "internal error\n");
+      response = TextResponse(500, "internal error\n");
     }
+    if (!response) return std::nullopt;
+    return Serialize(*std::move(response), keep_alive, request.method != "HEAD");
   }
 
-  void Reply(std::string text, Next next) {
+  void Reply(std::optional<Output> output, Next next) {
+    if (!output) return Close();
     parser_.reset();
     taken_ = 0;
     WaitOnClient(site_.options.transfer_timeout);
-    Write(std::move(text), next);
+    Write(*std::move(output), next);
   }
 
   void Idle() {
@@ -264,7 +274,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<beast::request_parser<beast::string_body>> parser_;
   std::array<char, kReadBytes> block_{};
   std::string input_;
-  std::string output_;
+  Output output_;
   size_t taken_ = 0;  // Bytes of the current request that the parser has consumed.
   bool idle_ = false;
   std::optional<Instant> waiting_since_;

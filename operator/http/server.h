@@ -28,6 +28,9 @@ struct ServerOptions {
   std::string client_ca;
   // How many handlers run at once.
   int threads = 1;
+  // Set only for a handler that never blocks. A request with a smaller body is then handled by the thread that read
+  // it, since handing it over would take longer.
+  size_t quick_body_bytes = 0;
 
   size_t max_header_bytes = 32U << 10U;  // Beyond it, 431.
   size_t max_body_bytes = 8U << 20U;     // Beyond it, 413.

@@ -36,6 +36,23 @@ TEST(Server, AnswersPipelinedAndChunkedRequestsInOrder) {
   EXPECT_THAT(replies, EndsWith("<two>"));
 }
 
+TEST(Server, AQuickRequestDoesNotWaitForTheHandlersOfLargeOnes) {
+  std::latch entered(1), released(1);
+  const auto server = Must(Server::Start({.quick_body_bytes = 4}, [&](const Request& request) {
+    if (request.body == "large") {
+      entered.count_down();
+      released.wait();
+    }
+    return Echo(request);
+  }));
+  RawSocket large = RawSocket::Connect(server->port());
+  large.Write("POST / HTTP/1.0\r\nContent-Length: 5\r\n\r\nlarge");
+  entered.wait();
+  EXPECT_THAT(Ask(*server, "POST / HTTP/1.0\r\nContent-Length: 3\r\n\r\none"), EndsWith("<one>"));
+  released.count_down();
+  EXPECT_THAT(large.Read(), EndsWith("<large>"));
+}
+
 TEST(Server, InvitesTheBodyOfAClientThatAsksFirst) {
   const auto server = Must(Server::Start({}, Echo));
   RawSocket socket = RawSocket::Connect(server->port());

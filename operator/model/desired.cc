@@ -1,7 +1,79 @@
 #include "operator/model/desired.h"
 
 namespace claimant {
+namespace {
+
+// Spells values out so that no two read alike. The bindings stop compiling when a struct gains a field.
+class Spelling {
+ public:
+  const std::string& text() const { return text_; }
+
+  template <typename... Values>
+  void All(const Values&... values) {
+    (Add(values), ...);
+  }
+
+ private:
+  template <typename T>
+    requires std::is_scalar_v<T>
+  void Add(T value) {
+    text_.append(std::to_string(static_cast<int64_t>(value))).push_back(' ');
+  }
+  template <typename T>
+  void Add(const std::optional<T>& value) {
+    value ? All(true, *value) : All(false);
+  }
+  template <typename T>
+  void Add(const std::vector<T>& values) {
+    Add(values.size());
+    for (const T& value : values) Add(value);
+  }
+  void Add(const StringMap& map) {
+    Add(map.size());
+    for (const auto& [key, value] : map) All(key, value);
+  }
+  void Add(const std::string& text) {
+    Add(text.size());
+    text_ += text;
+  }
+  void Add(const IpAddress& address) { Add(address.ToString()); }
+  void Add(const Cidr& range) { Add(range.ToString()); }
+  void Add(const ResourceId& id) { Add(id.text()); }
+
+  void Add(const HealthCheck& check) {
+    const auto& [path, port, interval, timeout, threshold] = check;
+    All(path, port, interval, timeout, threshold);
+  }
+  void Add(const Listener& listener) {
+    const auto& [name, protocol, port, target_port, proxy_protocol, check] = listener;
+    All(name, protocol, port, target_port, proxy_protocol, check);
+  }
+  void Add(const DesiredFloatingIp& ip) {
+    const auto& [family, address, attached_to] = ip;
+    All(family, address, attached_to);
+  }
+  void Add(const DesiredRoute& route) {
+    const auto& [destination, next_hop, machine] = route;
+    All(destination, next_hop, machine);
+  }
+  void Add(const DesiredLoadBalancer& balancer) {
+    const auto& [internal, listeners, members, families, ranges, manage_group, affinity, floating_ips] = balancer;
+    All(internal, listeners, members, families, ranges, manage_group, affinity, floating_ips);
+  }
+
+  std::string text_;
+};
+
+}  // namespace
 
 std::string_view NameOf(Protocol protocol) { return kProtocolNames[static_cast<size_t>(protocol)]; }
+
+size_t FingerprintOf(const Desired& desired) {
+  const auto& [placement, body] = desired;
+  Spelling spelling;
+  spelling.All(placement, body.index());
+  std::visit([&](const auto& wish) { spelling.All(wish); }, body);
+  return std::hash<std::string>()(spelling.text());
+}
 
 }  // namespace claimant

@@ -90,4 +90,7 @@ struct Desired {
   bool operator==(const Desired&) const = default;
 };
 
+// Equal for equal wishes and, but for a 64-bit collision, different otherwise. Not for storing.
+size_t FingerprintOf(const Desired& desired);
+
 }  // namespace claimant

@@ -8,13 +8,30 @@
 
 namespace claimant {
 
+// A mark's keys and values. They are packed into one string, at a fifth of the size of a map.
+class Attributes {
+ public:
+  Attributes() = default;
+  Attributes(const StringMap& all);
+
+  StringMap All() const;
+  std::optional<std::string_view> Find(std::string_view key) const;
+  // Nothing erases.
+  void Set(const std::string& key, std::optional<std::string> value);
+
+  bool operator==(const Attributes&) const = default;
+
+ private:
+  std::string packed_;  // In order of keys; each key and value as "LENGTH:TEXT".
+};
+
 // What a cloud resource carries to say whose it is; a stored format, see docs/ownership.md. Providers only carry
 // it, in a description, tags or labels. Its meaning is decided in ownership/.
 struct Mark {
   // "cl1-<prefix>-<cluster>-<claim key>": at most 68 characters of a-z, 0-9 and "-".
   std::string identity;
   // Ours have keys of a-z and values that are legal as a label anywhere. Unknown ones must survive a rewrite.
-  StringMap attributes;
+  Attributes attributes;
 
   // The one-line form: the identity, then "key=value" words. Nothing if `text` does not start with an identity.
   static std::optional<Mark> FromText(std::string_view text);

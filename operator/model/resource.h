@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "operator/base/address.h"
+#include "operator/base/box.h"
 #include "operator/model/kind.h"
 #include "operator/model/mark.h"
 
@@ -48,7 +49,8 @@ struct Route {
   bool operator==(const Route&) const = default;
 };
 
-// The cloud's view of a balancer's members, each counted once for each listener that checks it.
+// The cloud's view of a balancer's members, each counted once for each listener that checks it. Both are 0 while
+// the first checks have yet to answer.
 struct MemberHealth {
   int healthy = 0;
   int unhealthy = 0;
@@ -84,9 +86,9 @@ struct Resource {
   // As the item itself states it, in the terms of Scope::project.
   std::string project;
   std::optional<Mark> mark;
-  std::optional<Convention> convention;
+  Box<Convention> convention;
   WallTime created{};
-  // What the cloud takes as a precondition, if anything.
+  // Changes with whatever a step rests on that only `detail` shows. The cloud's precondition, where it has one.
   std::string revision;
   std::variant<FloatingIp, Route, LoadBalancer> body;
   // Whatever else the provider needs in order to choose its next step.

@@ -24,7 +24,11 @@ constexpr int64_t kMaxHandovers = 999'999;
 
 IdentityParts PartsOf(const Mark& mark) { return IdentityParts::Parse(mark.identity).value_or(IdentityParts()); }
 
-std::vector<std::string> FormerOwnersOf(const Mark& mark) { return Split(Lookup(mark.attributes, kFormer), '.'); }
+std::string ValueOf(const Mark& mark, std::string_view key) {
+  return std::string(mark.attributes.Find(key).value_or(""));
+}
+
+std::vector<std::string> FormerOwnersOf(const Mark& mark) { return Split(ValueOf(mark, kFormer), '.'); }
 
 std::string Shortened(const ClusterId& cluster) { return cluster.base32().substr(0, kShortLength); }
 
@@ -45,43 +49,43 @@ std::string DescribeOwnerOf(const Mark& mark) {
 
 std::string NamespaceHashOf(std::string_view ns) { return ShortHash(ns, kShortLength); }
 
-std::string NamespaceHashOf(const Mark& mark) { return Lookup(mark.attributes, kNamespace); }
+std::string NamespaceHashOf(const Mark& mark) { return ValueOf(mark, kNamespace); }
 
 std::string ReadableClaimOf(const Mark& mark) {
-  std::string readable = Printable(Lookup(mark.attributes, kClaim), kMaxValueLength);
+  std::string readable = Printable(ValueOf(mark, kClaim), kMaxValueLength);
   const size_t dot = readable.find('.');
-  if (mark.attributes.contains(kNamespace) && dot != std::string::npos) readable[dot] = '/';
+  if (mark.attributes.Find(kNamespace) && dot != std::string::npos) readable[dot] = '/';
   return readable;
 }
 
 void SetClaim(Mark& mark, const ClaimName& claim) {
-  if (!claim.ns.empty()) mark.attributes[kNamespace] = NamespaceHashOf(claim.ns);
+  if (!claim.ns.empty()) mark.attributes.Set(kNamespace, NamespaceHashOf(claim.ns));
   // A label value cannot hold a slash, and a namespace cannot hold a dot.
   const std::string readable = claim.ns.empty() ? claim.name : claim.ns + "." + claim.name;
-  mark.attributes.erase(kClaim);
-  if (readable.size() <= kMaxValueLength) mark.attributes[kClaim] = readable;
+  mark.attributes.Set(kClaim, readable.size() <= kMaxValueLength ? std::optional(readable) : std::nullopt);
 }
 
-bool IsRetained(const Mark& mark) { return Lookup(mark.attributes, kRetained) == "true"; }
+bool IsRetained(const Mark& mark) { return ValueOf(mark, kRetained) == "true"; }
 
 void SetRetained(Mark& mark, bool retained) {
-  mark.attributes.erase(kRetained);
-  if (retained) mark.attributes[kRetained] = "true";
+  mark.attributes.Set(kRetained, retained ? std::optional("true") : std::nullopt);
 }
 
 Origin OriginOf(const Mark& mark) {
-  const auto* found = std::ranges::find(kOrigins, Lookup(mark.attributes, kOrigin));
+  const auto* found = std::ranges::find(kOrigins, ValueOf(mark, kOrigin));
   return found == kOrigins.end() ? Origin::kCreated : static_cast<Origin>(found - kOrigins.begin());
 }
 
-void SetOrigin(Mark& mark, Origin origin) { mark.attributes[kOrigin] = kOrigins[static_cast<size_t>(origin)]; }
+void SetOrigin(Mark& mark, Origin origin) {
+  mark.attributes.Set(kOrigin, std::string(kOrigins[static_cast<size_t>(origin)]));
+}
 
 bool WasOwnedBy(const Mark& mark, const ClusterId& cluster) {
   return std::ranges::count(FormerOwnersOf(mark), Shortened(cluster)) > 0;
 }
 
 int64_t HandoversOf(const Mark& mark) {
-  return std::clamp<int64_t>(ParseInt(Lookup(mark.attributes, kHandovers)).value_or(0), 0, kMaxHandovers);
+  return std::clamp<int64_t>(ParseInt(ValueOf(mark, kHandovers)).value_or(0), 0, kMaxHandovers);
 }
 
 void AddFormerOwner(Mark& mark, const ClusterId& cluster) {
@@ -89,8 +93,8 @@ void AddFormerOwner(Mark& mark, const ClusterId& cluster) {
   std::erase(former, Shortened(cluster));
   former.insert(former.begin(), Shortened(cluster));
   former.resize(std::min(former.size(), kMaxFormerOwners));
-  mark.attributes[kFormer] = Join(former, ".");
-  mark.attributes[kHandovers] = std::to_string((HandoversOf(mark) + 1) % kMaxHandovers);
+  mark.attributes.Set(kFormer, Join(former, "."));
+  mark.attributes.Set(kHandovers, std::to_string((HandoversOf(mark) + 1) % kMaxHandovers));
 }
 
 }  // namespace claimant

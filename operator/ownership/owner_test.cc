@@ -21,6 +21,18 @@ std::string MarkOf(const Owner& owner, const ClaimName& claim = kClaim) {
   return owner.PermitFor(claim, false).mark().ToText();
 }
 
+TEST(Mark, AttributesKeepAnyText) {
+  const StringMap odd{{"", "2:ab"}, {"1:a", ""}, {"b", std::string("\0:", 2) + std::string(300, '9')}};
+  Attributes attributes(odd);
+  EXPECT_EQ(attributes.All(), odd);
+  EXPECT_EQ(attributes.Find("1:a"), "");
+  EXPECT_EQ(attributes.Find("ab"), std::nullopt);
+  attributes.Set("a", "new");
+  EXPECT_NE(attributes, Attributes(odd));
+  attributes.Set("a", std::nullopt);
+  EXPECT_EQ(attributes, Attributes(odd));
+}
+
 // These marks are in users' clouds. If this test fails, the code is wrong.
 TEST(Mark, Version1IsPinned) {
   const Permit permit = OwnerOf("prod").PermitFor(kClaim, true);
@@ -42,7 +54,7 @@ TEST(Mark, TheLongestNamesFitEveryCarrier) {
   const Permit second = owner.PermitFor({Kind::kLoadBalancer, std::string(63, 'n'), std::string(252, 'a')}, true);
   EXPECT_EQ(first.mark().identity.size(), 68);
   EXPECT_EQ(Mark::FromText(first.mark().ToText()), first.mark());
-  EXPECT_FALSE(first.mark().attributes.contains("claim"));
+  EXPECT_FALSE(first.mark().attributes.Find("claim"));
   EXPECT_EQ(first.Name(63).size(), 63);
   EXPECT_NE(first.Name(63), second.Name(63));
 }

@@ -12,8 +12,7 @@ using api::Reason;
 
 template <typename Predicate>
 int64_t CountClaims(const api::Cluster& cluster, const std::string& account, Predicate predicate) {
-  return std::ranges::count_if(cluster.ClaimsOf(account),
-                               [&](const ClaimName& name) { return predicate(*cluster.FindClaim(name)); });
+  return std::ranges::count_if(cluster.ClaimsOf(account), [&](const api::Claim* claim) { return predicate(*claim); });
 }
 
 // How `now` leads away from `pinned`; empty if it does not.

@@ -6,8 +6,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr Kind kIp = Kind::kFloatingIp;
-constexpr std::string_view kVpn = "{destination: 10.80.0.0/16, nextHop: {address: 192.0.2.50}}";
 constexpr std::string_view kWeb = "{listeners: [{port: 80}], members: {addresses: []}}";
 
 const cloud::Outcome kLostReply = cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "no reply."});
@@ -336,6 +334,16 @@ TEST_F(Succession, OnlyWhatIsUnmarkedIsAdoptedAndItIsThenRetained) {
   Sweep({ResourceOf("one", us.PermitFor(ip, true, Origin::kAdopted).mark(), FloatingIp{})});
   Delete(ip);
   EXPECT_EQ(Next(ip), "let go");
+}
+
+TEST_F(Succession, AnAddressThatTwoNetworksHandOutIsNeitherAdoptedNorBorrowed) {
+  const FloatingIp body{.address = Must(IpAddress::Parse("203.0.113.7"))};
+  for (const char* policy : {"Adopt", "Borrow"}) {
+    const ClaimName ip = GivenClaim(kIp, "ip", fmt::format("existing: {{address: 203.0.113.7, policy: {}}}", policy));
+    Sweep({ResourceOf("public", std::nullopt, body), ResourceOf("campus", std::nullopt, body)});
+    EXPECT_EQ(Next(ip), "Ambiguous") << policy;
+    EXPECT_THAT(Message(), testing::AllOf(HasSubstr("(public)"), HasSubstr("(campus)"), HasSubstr("existing.id")));
+  }
 }
 
 TEST_F(Succession, OnlySelectedClaimsTakeOverAndTheOthersWait) {

@@ -65,7 +65,7 @@ ClaimPlan Draft::ReportUnlessReady(const Readiness& readiness) {
 }
 
 ClaimPlan Draft::Settle(const Desired& desired, const Readiness& readiness) {
-  memory().settled_for = desired;
+  memory().settled_for = FingerprintOf(desired);
   memory().write_failure.reset();
   memory().done.clear();
   memory().polls = 0;
@@ -81,7 +81,7 @@ Instant Draft::RetryTime(const Failure& failure) const {
 }
 
 ClaimPlan Draft::LookUp(const ResourceId& id) {
-  const std::optional<Failure>& failure = memory().read_failure;
+  const Box<Failure>& failure = memory().read_failure;
   if (!failure || world_.now >= RetryTime(*failure)) return Do(Read{id});
   RevisitAt(RetryTime(*failure));
   return ReportUnlessReady(Readiness::Of(Reason::kCloudError, failure->error.message));
@@ -144,7 +144,7 @@ std::optional<std::string> Draft::WhyReadOnly() const {
 }
 
 bool Draft::IsRepair(const cloud::Step& step, const Desired* desired) const {
-  return (desired != nullptr && plan_.memory.settled_for == *desired) || plan_.memory.AlreadyDid(step);
+  return (desired != nullptr && plan_.memory.settled_for == FingerprintOf(*desired)) || plan_.memory.AlreadyDid(step);
 }
 
 Ending Draft::Hold(const cloud::Step& step, const Desired* desired) {

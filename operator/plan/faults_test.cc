@@ -6,9 +6,6 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Kind kIp = Kind::kFloatingIp;
-constexpr std::string_view kVpn = "{destination: 10.80.0.0/16, nextHop: {address: 192.0.2.50}}";
-
 Route VpnVia(std::string_view hop) {
   const std::vector hops = hop.empty() ? std::vector<IpAddress>() : std::vector{Must(IpAddress::Parse(hop))};
   return {Must(Cidr::Parse("10.80.0.0/16")), hops, hops};
@@ -32,6 +29,19 @@ TEST_F(Trouble, AChangeIsPrecededByAReadUnlessThereHasJustBeenOne) {
   now += 6s;
   ASSERT_EQ(Next(ip), "attach to port");
   EXPECT_TRUE(Rereads());
+}
+
+TEST_F(Trouble, AStepIsARepairOnlyIfTheWishIsWhatItWas) {
+  const ClaimName ip = GivenClaim(kIp, "ip", "{target: {portID: one}}");
+  Sweep({ResourceOf("ip", Ours(ip), FloatingIp{.attached_to = "one"})});
+  ASSERT_EQ(Next(ip), "Ready");
+  Sweep({ResourceOf("ip", Ours(ip), FloatingIp{})});
+  ASSERT_EQ(Next(ip), "attach to one");
+  EXPECT_TRUE(std::get<Send>(plan.action).repair);
+
+  Change(ip, [](api::Claim& claim) { claim.targets.port_id = "two"; });
+  ASSERT_EQ(Next(ip), "attach to two");
+  EXPECT_FALSE(std::get<Send>(plan.action).repair);
 }
 
 TEST_F(Trouble, AListingThatLacksOurReservationSaysNothingAboutRivals) {

@@ -134,8 +134,12 @@ Entry& Inventory::Put(Resource resource, Stamp seen) {
   const ResourceId id = resource.id;
   const auto known = shelves_[kind].entries.find(id);
   Entry* const before = known == shelves_[kind].entries.end() ? nullptr : &known->second;
-  // True of nearly all that a sweep brings.
+  // True of nearly all that a sweep brings. Keeping the older copy of what is equal lets the listing's memory come
+  // free in one piece.
   if (before != nullptr && IndexedAlike(before->resource, resource)) {
+    std::swap(resource.id, before->resource.id);
+    std::swap(resource.project, before->resource.project);
+    std::swap(resource.mark, before->resource.mark);
     return *before = {std::move(resource), before->standing, before->first_seen, seen, false, false, before->listed};
   }
   const uint64_t first_seen = before ? before->first_seen : ++sequence_;

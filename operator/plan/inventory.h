@@ -43,6 +43,11 @@ class Inventory {
   };
 
   explicit Inventory(Owner owner) : owner_(std::move(owner)) {}
+  // Its indexes point into it.
+  Inventory(const Inventory&) = delete;
+  Inventory(Inventory&&) = default;
+  Inventory& operator=(Inventory&&) = default;
+
   const Owner& owner() const { return owner_; }
 
   Stamp StampAt(Instant now) { return {++sequence_, now}; }

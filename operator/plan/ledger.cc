@@ -9,7 +9,7 @@ size_t Fingerprint(const cloud::Write& write) {
   return std::hash<std::string>()(write.summary + write.method + Join(write.path, "/") + write.body.Dump());
 }
 
-void Count(std::optional<Failure>& failure, Error error, Instant now) {
+void Count(Box<Failure>& failure, Error error, Instant now) {
   failure = Failure{std::move(error), failure ? failure->count + 1 : 1, now};
 }
 

@@ -55,12 +55,13 @@ struct Memory {
   std::string gone_id;     // The cloud said so when asked directly.
   std::string deleted_id;  // We asked for that.
 
-  std::optional<Failure> read_failure;
-  std::optional<Failure> write_failure;
+  Box<Failure> read_failure;
+  Box<Failure> write_failure;
   int polls = 0;  // Reads since the last write.
 
-  // Needing a step although settled for the same wish is drift; so is needing a write that was already done.
-  std::optional<Desired> settled_for;
+  // Needing a step although settled for the same wish is drift; so is needing a write that was already done. Both
+  // are kept as fingerprints.
+  std::optional<size_t> settled_for;
   std::set<size_t> done;
   int repairs = 0;
   Instant last_repair{};

@@ -46,6 +46,8 @@ class ToySite final : public cloud::Site {
   Capabilities can;
 };
 
+inline constexpr Kind kIp = Kind::kFloatingIp;
+inline constexpr std::string_view kVpn = "{destination: 10.80.0.0/16, nextHop: {address: 192.0.2.50}}";
 inline constexpr std::string_view kUs = "00000000-0000-4000-8000-000000000001";
 inline constexpr std::string_view kThem = "ffffffff-0000-4000-8000-000000000002";
 

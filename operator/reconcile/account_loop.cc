@@ -6,6 +6,7 @@
 #include "operator/plan/addresses.h"
 #include "operator/plan/backoff.h"
 #include "operator/plan/machines.h"
+#include "operator/reconcile/pace.h"
 
 namespace claimant::reconcile {
 namespace {
@@ -15,13 +16,9 @@ using State = cloud::Outcome::State;
 
 // An account's share of the workers, so a cloud that hangs holds up no other.
 constexpr int kMaxJobs = 6;
-// Then watches and other accounts get their turn.
-constexpr int kMaxPlansInARow = 100;
 // Taking stock reads the whole inventory, so it is done less often the more claims there are.
 constexpr Duration kAccountStatusInterval = 500ms;
 constexpr size_t kClaimsPerStatusInterval = 500;
-constexpr Duration kFirstPause = 250ms;
-constexpr Duration kLongestPause = 30s;
 constexpr Duration kShortestPoll = 100ms;
 constexpr Duration kLongestPoll = 1min;
 constexpr Duration kLongestOperation = 30min;
@@ -63,7 +60,7 @@ AccountLoop::AccountLoop(std::string name, const api::Cluster& cluster, ClusterI
       stored_(std::move(stored)),
       sweeper_(name_, services, fence_, [this](std::optional<Kind> kind) { Swept(kind); }),
       crew_(services.executor) {
-  for (const ClaimName& claim : cluster_.ClaimsOf(name_)) ClaimChanged(*cluster_.FindClaim(claim));
+  for (const api::Claim* claim : cluster_.ClaimsOf(name_)) ClaimChanged(*claim);
 }
 
 plan::World AccountLoop::World() const {
@@ -112,16 +109,16 @@ void AccountLoop::NodeChanged(const api::Node* before, const api::Node* now) {
 }
 
 void AccountLoop::ReplanAll() {
-  for (const ClaimName& claim : cluster_.ClaimsOf(name_)) agenda_.WakeLater(claim);
+  for (const api::Claim* claim : cluster_.ClaimsOf(name_)) agenda_.WakeLater(claim->name);
   account_changed_ = true;
 }
 
 void AccountLoop::Swept(std::optional<Kind> kind) {
   for (const ClaimName& claim : std::exchange(awaiting_sweep_, {})) agenda_.Continue(claim);
-  for (const ClaimName& claim : cluster_.ClaimsOf(name_)) {
+  for (const api::Claim* claim : cluster_.ClaimsOf(name_)) {
     // A balancer shows the state of its addresses.
-    const bool concerned = !kind || claim.kind == *kind || (claim.kind != Kind::kRoute && kind != Kind::kRoute);
-    if (concerned) agenda_.WakeLater(claim);
+    const bool concerned = !kind || (claim->name.kind == Kind::kRoute) == (kind == Kind::kRoute);
+    if (concerned) agenda_.WakeLater(claim->name);
   }
   WakeStalled();
   account_changed_ = true;
@@ -146,7 +143,7 @@ void AccountLoop::Finished(const ClaimName& claim) {
 
 std::optional<Instant> AccountLoop::Run() {
   // First too, since the gate must see the settings that are in force.
-  sweeper_.Run(cluster_, cluster_id_);
+  sweeper_.Run(cluster_, cluster_id_, agenda_.backlog());
   const plan::Gate gate = plan::GateOf(World());
   if (gate.state != gate_.state || gate.readiness != gate_.readiness) ReplanAll();
   gate_ = gate;
@@ -158,7 +155,7 @@ std::optional<Instant> AccountLoop::Run() {
     Tend(*claim);
   }
   if (crew_.running() < kMaxJobs) next = Sooner(next, agenda_.Due(Now()));
-  return Sooner(next, sweeper_.Run(cluster_, cluster_id_));
+  return Sooner(next, sweeper_.Run(cluster_, cluster_id_, agenda_.backlog()));
 }
 
 std::optional<Instant> AccountLoop::TendAccount() {

@@ -28,6 +28,8 @@ class Agenda {
   std::optional<ClaimName> Next(Instant now);
   // When Next will have something.
   std::optional<Instant> Due(Instant now) const;
+  // How many turns are ready to be taken.
+  size_t backlog() const { return continuing_.size() + woken_.size() + later_.size(); }
 
  private:
   // Each name at most once.
@@ -36,6 +38,7 @@ class Agenda {
     void Push(const ClaimName& claim);
     std::optional<ClaimName> Pop();
     bool empty() const { return order_.empty(); }
+    size_t size() const { return order_.size(); }
 
    private:
     std::set<ClaimName> members_;

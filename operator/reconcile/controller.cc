@@ -194,8 +194,7 @@ void Controller::Lead(Fence fence) {
   }
   for (const std::string& account : cluster_.AccountsInUse()) {
     LoopOf(account);
-    for (const ClaimName& claim : cluster_.ClaimsOf(account))
-      services_.observer.ClaimChanged(*cluster_.FindClaim(claim));
+    for (const api::Claim* claim : cluster_.ClaimsOf(account)) services_.observer.ClaimChanged(*claim);
   }
 }
 

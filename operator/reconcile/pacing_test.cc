@@ -1,7 +1,9 @@
-// The agenda, which says whose turn it is, and the throttle, which says when.
+// The agenda, which says whose turn it is, and the throttle and the sweeper, which say when.
 #include "operator/base/fake_clock.h"
 #include "operator/base/testing.h"
+#include "operator/plan/testing.h"
 #include "operator/reconcile/agenda.h"
+#include "operator/reconcile/sweeper.h"
 #include "operator/reconcile/throttle.h"
 
 namespace claimant::reconcile {
@@ -55,9 +57,11 @@ TEST(Agenda, ALockPassesToItsWaitersInTurnEvenIfOneNoLongerWantsIt) {
   EXPECT_THAT(Drain(agenda), ElementsAre("three"));
 }
 
-// The throttle needs neither.
-struct Unused final : Executor, Store {
-  void Submit(Job /*job*/) override {}
+// Keeps jobs for the test to run, and stores nothing.
+struct Idle final : Executor, Store {
+  std::vector<Job> jobs;
+
+  void Submit(Job job) override { jobs.push_back(std::move(job)); }
   Result<Json> Get(const ObjectRef& /*ref*/) override { return Json(); }
   Result<Json> Create(const ObjectRef& /*ref*/, const Json& /*object*/) override { return Json(); }
   Result<Json> WriteStatus(const ObjectRef& /*ref*/, const Json& /*status*/) override { return Json(); }
@@ -78,9 +82,9 @@ class Throttling : public testing::Test {
   const Instant start = clock.Now();
   Instant lease_ends = Instant::max();
   std::vector<Duration> sent;
-  Unused unused;
+  Idle idle;
   Observer observer;
-  const Services services{{}, clock, unused, unused, observer, [this](const http::TransportOptions& /*options*/) {
+  const Services services{{}, clock, idle, idle, observer, [this](const http::TransportOptions& /*options*/) {
                             return std::make_shared<http::FunctionTransport>([this](const http::Request& /*request*/) {
                               sent.push_back(clock.Now() - start);
                               return http::Response();
@@ -118,6 +122,52 @@ TEST_F(Throttling, NoWriteStartsOnceTheLeaseIsInDoubtEvenIfItWasHeldBeforeTheWai
   EXPECT_EQ(refused.error().kind, ErrorKind::kUnavailable);
   Must(Send("GET"));
   EXPECT_THAT(sent, ElementsAre(0s, 5s));
+}
+
+struct EmptyCloud final : cloud::Provider {
+  Result<std::shared_ptr<const cloud::Site>> Survey() override { return std::make_shared<plan::ToySite>(); }
+  Result<std::vector<Resource>> List(Kind /*kind*/, const Owner& /*owner*/) override { return std::vector<Resource>(); }
+  Result<std::optional<Resource>> Read(Kind /*kind*/, const ResourceId& /*id*/) override { return std::nullopt; }
+  Result<std::vector<cloud::Quota>> Quotas() override { return std::vector<cloud::Quota>(); }
+  cloud::Outcome Apply(const cloud::Step& /*step*/) override { return {}; }
+  cloud::Outcome Poll(const cloud::Step& /*step*/, const std::string& /*operation*/) override { return {}; }
+};
+
+class Sweeping : public plan::Story {
+ protected:
+  // How many surveys and listings the sweeper makes now.
+  size_t JobsUnder(size_t backlog) {
+    sweeper.Run(cluster, us.cluster(), backlog);
+    for (const Executor::Job& job : idle.jobs) job()();
+    return std::exchange(idle.jobs, {}).size();
+  }
+
+  FakeClock clock;
+  Idle idle;
+  Observer observer;
+  const Services services{{},
+                          clock,
+                          idle,
+                          idle,
+                          observer,
+                          nullptr,
+                          [](const auto&, const auto&) { return std::make_shared<EmptyCloud>(); }};
+  Sweeper sweeper{name, services, [] { return true; }, [](std::optional<Kind>) {}};
+};
+
+TEST_F(Sweeping, ARequestedListingWaitsOnlyUnderALongBacklogAndNotForLong) {
+  ASSERT_EQ(JobsUnder(1000), 1);
+  ASSERT_EQ(JobsUnder(1000), kKinds.size());
+  sweeper.RequestListing(Kind::kRoute);
+  EXPECT_EQ(JobsUnder(100), 1);
+
+  sweeper.RequestListing(Kind::kRoute);
+  clock.Advance(9s);
+  EXPECT_EQ(JobsUnder(1000), 0);
+  clock.Advance(1s);
+  EXPECT_EQ(JobsUnder(1000), 1);
+  sweeper.RequestSurvey();
+  EXPECT_EQ(JobsUnder(1000), 1);
 }
 
 }  // namespace

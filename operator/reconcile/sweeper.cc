@@ -13,14 +13,15 @@ namespace {
 constexpr int kSweepsPerSurvey = 10;
 constexpr Duration kFirstRetry = 1s;
 constexpr int kMaxOwnListingsInARow = 9;
+constexpr size_t kLongBacklog = 100;
+constexpr Duration kRestUnderBacklog = 10s;
 
 // Whether nothing depends on what others have: no claim waits, borrows or is about to take over.
 bool IsSelfContained(const api::Cluster& cluster, const api::Account& account) {
   const bool ready = account.status.readiness && account.status.readiness->ready();
   return ready && account.take_over_from.empty() &&
-         std::ranges::all_of(cluster.ClaimsOf(account.name), [&](const ClaimName& name) {
-           const api::Claim& claim = *cluster.FindClaim(name);
-           return !claim.Borrows() && claim.status.readiness && claim.status.readiness->ready();
+         std::ranges::all_of(cluster.ClaimsOf(account.name), [](const api::Claim* claim) {
+           return !claim->Borrows() && claim->status.readiness && claim->status.readiness->ready();
          });
 }
 
@@ -44,10 +45,10 @@ void Sweeper::Chore::End(bool succeeded, Instant now) {
   *this = {.last = now, .failures = succeeded ? 0 : failures + 1};
 }
 
-std::optional<Instant> Sweeper::Chore::Due(Duration period, Duration longest_retry) const {
+std::optional<Instant> Sweeper::Chore::Due(Duration period, Duration longest_retry, Duration rest) const {
   if (running) return std::nullopt;
   if (failures > 0) return *last + plan::Backoff(kFirstRetry, failures - 1, longest_retry);
-  return last && !requested ? *last + period : Instant();
+  return last ? *last + (requested ? std::min(rest, period) : period) : Instant();
 }
 
 Sweeper::Sweeper(std::string account, const Services& services, Fence fence, Listener listener)
@@ -56,7 +57,7 @@ Sweeper::Sweeper(std::string account, const Services& services, Fence fence, Lis
       throttle_(std::make_shared<Throttle>(account_, services, std::move(fence))),
       listener_(std::move(listener)) {}
 
-std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId& cluster_id) {
+std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId& cluster_id, size_t backlog) {
   const auto* account = cluster.FindAccount(account_);
   const auto settings = account && plan::MayConnect(cluster, *account) ? *account->settings : nullptr;
   if (settings != settings_) Connect(settings);
@@ -67,8 +68,8 @@ std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId
   const bool in_scope = survey_.site && plan::MayMoveTo(cluster, spec, survey_.site->scope());
 
   std::optional<Instant> next;
-  const auto is_due = [&](const Chore& chore, int sweeps) {
-    const auto due = chore.Due(sweeps * spec.sync_interval, spec.sync_interval);
+  const auto is_due = [&](const Chore& chore, int sweeps, Duration rest = {}) {
+    const auto due = chore.Due(sweeps * spec.sync_interval, spec.sync_interval, rest);
     if (due && *due <= services_.clock.Now()) return true;
     next = Sooner(next, due);
     return false;
@@ -76,7 +77,7 @@ std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId
   if (is_due(surveying_, survey_doubted_ || !in_scope ? 1 : kSweepsPerSurvey)) StartSurvey(spec.prefix, cluster_id);
   for (const Kind kind : kKinds) {
     const Chore& chore = listing_[kind];
-    if (!in_scope || !is_due(chore, 1)) continue;
+    if (!in_scope || !is_due(chore, 1, backlog > kLongBacklog ? kRestUnderBacklog : Duration())) continue;
     const bool routine =
         !chore.requested && inventory_->listing(kind).good() && own_listings_[kind] < kMaxOwnListingsInARow;
     StartListing(kind, routine && IsSelfContained(cluster, spec));

@@ -23,8 +23,9 @@ class Sweeper {
 
   Sweeper(std::string account, const Services& services, Fence fence, Listener listener);
 
-  // Follows the account's settings and starts what is due. Returns when it next has something to do.
-  std::optional<Instant> Run(const api::Cluster& cluster, const ClusterId& cluster_id);
+  // Follows the account's settings and starts what is due. Returns when it next has something to do. Under a long
+  // `backlog` of claims a requested listing waits a little, so that one serves many.
+  std::optional<Instant> Run(const api::Cluster& cluster, const ClusterId& cluster_id, size_t backlog);
 
   // As soon as possible, unless one is under way or has just failed.
   void RequestSurvey() { surveying_.Request(); }
@@ -47,7 +48,8 @@ class Sweeper {
 
     void Request() { requested = !running; }
     void End(bool succeeded, Instant now);
-    std::optional<Instant> Due(Duration period, Duration longest_retry) const;
+    // `rest` is how long after the last a request is met.
+    std::optional<Instant> Due(Duration period, Duration longest_retry, Duration rest) const;
   };
 
   void Connect(std::shared_ptr<const cloud::Settings> settings);

@@ -1,5 +1,8 @@
 #include "operator/sources/view.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include "operator/api/generated.h"
 
 namespace claimant::sources {
@@ -7,23 +10,17 @@ namespace {
 
 bool IsPodRoute(const api::Claim& claim) { return claim.name.kind == Kind::kRoute && SourceOf(claim); }
 
-std::set<Topic> AddressTopicsOf(const api::Claim& claim) {
-  std::set<Topic> topics;
+// Those that a user's own FloatingIPClaim has or asks for.
+std::set<IpAddress> AddressesOf(const api::Claim& claim) {
+  std::set<IpAddress> addresses;
   const auto* ip = std::get_if<DesiredFloatingIp>(&claim.desired.body);
-  if (ip == nullptr || claim.name.name.ends_with(api::kReservedSuffix)) return topics;
-  const auto add = [&](const IpAddress& address) { topics.insert(TopicOfAddress(claim.name.ns, address)); };
-  if (ip->address) add(*ip->address);
-  if (claim.existing && claim.existing->address) add(*claim.existing->address);
+  if (ip == nullptr || claim.name.name.ends_with(api::kReservedSuffix)) return addresses;
+  if (ip->address) addresses.insert(*ip->address);
+  if (claim.existing && claim.existing->address) addresses.insert(*claim.existing->address);
   for (const std::string& text : claim.status.addresses) {
-    if (const auto address = IpAddress::Parse(text)) add(*address);
+    if (const auto address = IpAddress::Parse(text)) addresses.insert(*address);
   }
-  return topics;
-}
-
-template <typename Key>
-void Unlist(std::map<Key, std::set<ClaimName>>& index, const Key& key, const ClaimName& name) {
-  index[key].erase(name);
-  if (index[key].empty()) index.erase(key);
+  return addresses;
 }
 
 }  // namespace
@@ -54,14 +51,20 @@ void View::SetService(const Source& name, std::optional<Service> service) {
 void View::PutClaim(const api::Claim& claim, const Json& spec) {
   if (claim.name.name.ends_with(api::kReservedSuffix)) specs_[claim.name] = spec;
   if (const auto source = SourceOf(claim)) claims_[*source].insert(claim.name);
-  for (const Topic& topic : AddressTopicsOf(claim)) holders_[topic].insert(claim.name);
+  for (const IpAddress& address : AddressesOf(claim)) holders_.emplace(address, &claim);
   if (!IsPodRoute(claim)) ++other_claims_[claim.account];
 }
 
 void View::EraseClaim(const api::Claim& claim) {
   specs_.erase(claim.name);
-  if (const auto source = SourceOf(claim)) Unlist(claims_, *source, claim.name);
-  for (const Topic& topic : AddressTopicsOf(claim)) Unlist(holders_, topic, claim.name);
+  if (const auto source = SourceOf(claim)) {
+    claims_[*source].erase(claim.name);
+    if (claims_[*source].empty()) claims_.erase(*source);
+  }
+  for (const IpAddress& address : AddressesOf(claim)) {
+    const auto [first, last] = holders_.equal_range(address);
+    holders_.erase(std::find_if(first, last, [&](const auto& holder) { return holder.second == &claim; }));
+  }
   if (!IsPodRoute(claim) && --other_claims_[claim.account] == 0) other_claims_.erase(claim.account);
 }
 
@@ -97,20 +100,20 @@ std::vector<const api::Claim*> View::ClaimsOf(const Source& source) const {
 }
 
 const api::Claim* View::HolderOf(const std::string& account, const std::string& ns, const IpAddress& address) const {
-  const auto found = holders_.find(TopicOfAddress(ns, address));
-  if (found == holders_.end()) return nullptr;
+  // Having it beats asking for it.
+  const auto rank = [](const api::Claim* claim) { return std::tuple(claim->status.addresses.empty(), claim->name); };
   const api::Claim* holder = nullptr;
-  for (const ClaimName& name : found->second) {
-    const api::Claim* claim = cluster_.FindClaim(name);
-    // Having it beats asking for it.
-    if (claim->account == account && (holder == nullptr || holder->status.addresses.empty())) holder = claim;
+  for (auto [it, end] = holders_.equal_range(address); it != end; ++it) {
+    const api::Claim* claim = it->second;
+    if (claim->account != account || claim->name.ns != ns) continue;
+    if (holder == nullptr || rank(claim) < rank(holder)) holder = claim;
   }
   return holder;
 }
 
 std::vector<Topic> View::TopicsOf(const api::Claim& claim) const {
   std::vector<Topic> topics{TopicOfClaim(claim.name)};
-  for (const Topic& topic : AddressTopicsOf(claim)) topics.push_back(topic);
+  for (const IpAddress& address : AddressesOf(claim)) topics.push_back(TopicOfAddress(claim.name.ns, address));
   if (!IsPodRoute(claim) && other_claims_.at(claim.account) == 1) topics.push_back(TopicOfAccount(claim.account));
   return topics;
 }

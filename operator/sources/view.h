@@ -41,7 +41,7 @@ class View {
 
   // Nothing erases.
   void SetService(const Source& name, std::optional<Service> service);
-  // For each claim as it enters and leaves the cluster's view. `spec` is as stored.
+  // For each claim of the cluster's view, after it enters and before it leaves. `spec` is as stored.
   void PutClaim(const api::Claim& claim, const Json& spec);
   void EraseClaim(const api::Claim& claim);
   // What the account turned out to be able to do; null until its cloud has been read. True if that is news.
@@ -70,7 +70,7 @@ class View {
   std::map<Source, Service> services_;
   std::map<ClaimName, Json> specs_;
   std::map<Source, std::set<ClaimName>> claims_;
-  std::map<Topic, std::set<ClaimName>> holders_;
+  std::multimap<IpAddress, const api::Claim*> holders_;
   std::map<std::string, size_t> other_claims_;  // Than pod routes, by account.
   std::map<std::string, Capabilities> capabilities_;
 };

@@ -66,7 +66,7 @@ std::optional<Mark> MarkOf(const Json& tags) {
   for (const auto& [name, value] : tags.Members()) {
     const std::string key = ToLower(name);
     if (key == kIdentityTag) mark.identity = value.Text();
-    if (key.starts_with(kAttributeTag)) mark.attributes[key.substr(kAttributeTag.size())] = value.Text();
+    if (key.starts_with(kAttributeTag)) mark.attributes.Set(key.substr(kAttributeTag.size()), value.Text());
   }
   return IdentityParts::Parse(mark.identity) ? std::optional(mark) : std::nullopt;
 }
@@ -77,7 +77,7 @@ Json WithMark(const Json& tags, const Mark& mark) {
     if (!EqualsIgnoreCase(name, kIdentityTag) && !ToLower(name).starts_with(kAttributeTag)) marked.Set(name, value);
   }
   marked.Set(kIdentityTag, mark.identity);
-  for (const auto& [key, value] : mark.attributes) marked.Set(std::string(kAttributeTag) + key, value);
+  for (const auto& [key, value] : mark.attributes.All()) marked.Set(std::string(kAttributeTag) + key, value);
   return marked;
 }
 

@@ -31,7 +31,7 @@ StringMap ReadLabels(const Fields& labels) {
 
 StringMap LabelsOf(const Mark& mark) {
   StringMap labels;
-  for (const auto& [key, value] : mark.attributes) labels[std::string(kPrefix) + key] = value;
+  for (const auto& [key, value] : mark.attributes.All()) labels[std::string(kPrefix) + key] = value;
   const size_t cut = mark.identity.rfind('-');
   labels[std::string(kOwner)] = mark.identity.substr(0, cut);
   labels[std::string(kClaimKey)] = mark.identity.substr(cut + 1);
@@ -45,7 +45,7 @@ std::optional<Mark> MarkIn(const StringMap& labels) {
   if (!IdentityParts::Parse(mark.identity)) return std::nullopt;
   for (const auto& [key, value] : labels) {
     if (key.starts_with(kPrefix) && std::ranges::count(kNotAttributes, key) == 0) {
-      mark.attributes[key.substr(kPrefix.size())] = value;
+      mark.attributes.Set(key.substr(kPrefix.size()), value);
     }
   }
   return mark;

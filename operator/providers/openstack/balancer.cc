@@ -150,7 +150,7 @@ std::optional<Mark> MarkInTags(const std::vector<std::string>& tags) {
     if (tag.starts_with(kAttributeTag)) {
       const std::string attribute = tag.substr(kAttributeTag.size());
       const size_t equals = attribute.find('=');
-      mark.attributes[attribute.substr(0, equals)] = equals == std::string::npos ? "" : attribute.substr(equals + 1);
+      mark.attributes.Set(attribute.substr(0, equals), equals == std::string::npos ? "" : attribute.substr(equals + 1));
     } else if (IdentityParts::Parse(tag)) {
       if (!mark.identity.empty() && mark.identity != tag) return std::nullopt;
       mark.identity = tag;
@@ -164,7 +164,8 @@ std::vector<std::string> TagsWithMark(std::vector<std::string> tags, const Mark&
   std::erase_if(tags, IsMarkTag);
   std::ranges::sort(tags);
   tags.push_back(mark.identity);
-  for (const auto& [key, value] : mark.attributes) tags.push_back(fmt::format("{}{}={}", kAttributeTag, key, value));
+  for (const auto& [key, value] : mark.attributes.All())
+    tags.push_back(fmt::format("{}{}={}", kAttributeTag, key, value));
   return tags;
 }
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -62,12 +63,16 @@ struct Pool : NamedPart {
   std::string monitor_id;
   size_t member_count = 0;
   size_t member_digest = 0;
-  // Read separately.
-  std::vector<Member> members;
-  std::optional<Monitor> monitor;
+  // Read separately. Readings that find the members unchanged share them.
+  std::shared_ptr<const std::vector<Member>> shared_members;
+  Box<Monitor> monitor;
   // The members hold for as long as `updated` is no later, and are read again when due all the same.
   WallTime members_as_of{};
   Instant members_due{};
+
+  std::span<const Member> members() const {
+    return shared_members ? std::span(*shared_members) : std::span<const Member>();
+  }
 };
 
 struct Frontend : NamedPart {  // Octavia's listener; a Listener is what a claim asks for.

@@ -50,7 +50,9 @@ Parts ParseCreatedParts(const Fields& balancer) {
   for (const Fields& item : balancer["listeners"].Items()) parts.frontends.push_back(active(ParseFrontend(item)));
   for (const Fields& item : balancer["pools"].Items()) {
     Pool& pool = parts.pools.emplace_back(active(ParsePool(item)));
-    for (const Fields& member : item["members"].Items()) pool.members.push_back(active(ParseMember(member)));
+    std::vector<Member> members;
+    for (const Fields& member : item["members"].Items()) members.push_back(active(ParseMember(member)));
+    pool.shared_members = std::make_shared<const std::vector<Member>>(std::move(members));
     if (!pool.monitor_id.empty()) pool.monitor = active(ParseMonitor(item["healthmonitor"]));
   }
   return parts;
@@ -68,7 +70,7 @@ bool IsDegraded(const Pool& pool) { return !pool.monitor_id.empty() && pool.heal
 bool HasSameMembers(const Pool& pool, const Pool& before) {
   return pool.member_digest == before.member_digest && pool.updated <= before.members_as_of &&
          pool.monitor_id == before.monitor_id && (pool.monitor_id.empty() || pool.health == before.health) &&
-         std::ranges::none_of(before.members, &Part::pending);
+         std::ranges::none_of(before.members(), &Part::pending);
 }
 
 void DropIds(Balancer& balancer) {
@@ -229,16 +231,18 @@ Status BalancerReader::Assemble(Balancer& balancer, const Found& found) {
 Result<bool> BalancerReader::FillMembers(Pool& pool, const Pool* before) {
   if (pool.member_count == 0) return true;
   if (before != nullptr && HasSameMembers(pool, *before)) {
-    pool.members = before->members;
+    pool.shared_members = before->shared_members;
     pool.members_as_of = before->members_as_of;
     pool.members_due = before->members_due;
     return true;
   }
-  pool.members.reserve(pool.member_count);
+  std::vector<Member> members;
+  members.reserve(pool.member_count);
   const Status listed =
-      client_.List(MembersOf(pool.id), {}, [&](const Fields& item) { pool.members.push_back(ParseMember(item)); });
+      client_.List(MembersOf(pool.id), {}, [&](const Fields& item) { members.push_back(ParseMember(item)); });
   if (!listed && listed.error().kind != ErrorKind::kNotFound) return listed.error();
-  if (!listed || DigestOf(IdsOf(pool.members)) != pool.member_digest) return false;
+  if (!listed || DigestOf(IdsOf(members)) != pool.member_digest) return false;
+  pool.shared_members = std::make_shared<const std::vector<Member>>(std::move(members));
 
   const bool doubtful = clock_.WallNow() - pool.updated < kRecentChange || IsDegraded(pool);
   pool.members_as_of = pool.updated;
@@ -259,8 +263,8 @@ void BalancerReader::AddHealth(Resource& resource) {
   MemberHealth health;
   for (const Pool& pool : parts->pools) {
     if (pool.monitor_id.empty()) continue;
-    health.healthy += static_cast<int>(std::ranges::count(pool.members, Part::Health::kUp, &Part::health));
-    health.unhealthy += static_cast<int>(std::ranges::count(pool.members, Part::Health::kDown, &Part::health));
+    health.healthy += static_cast<int>(std::ranges::count(pool.members(), Part::Health::kUp, &Part::health));
+    health.unhealthy += static_cast<int>(std::ranges::count(pool.members(), Part::Health::kDown, &Part::health));
   }
   if (health != MemberHealth()) std::get<LoadBalancer>(resource.body).health = health;
 }

@@ -134,10 +134,11 @@ class Repair {
       return stays(member) && member.enabled && member.plain &&
              member.monitor_port == Blueprint::MonitorPort(listener) && !Expired(member);
     };
-    if (pool.members.size() == wanted_.members.size() && std::ranges::all_of(pool.members, right)) return std::nullopt;
+    if (pool.members().size() == wanted_.members.size() && std::ranges::all_of(pool.members(), right))
+      return std::nullopt;
 
     std::map<IpAddress, const Member*> kept;
-    for (const Member& member : pool.members) {
+    for (const Member& member : pool.members()) {
       if (stays(member)) kept[member.address] = &member;
     }
     Json members = Json::Array();
@@ -148,7 +149,7 @@ class Repair {
       members.Append(Blueprint::NewMember(listener, address, subnet_id));
     }
     return Inside(pool, {.summary = "set the members of listener " + Describe(listener),
-                         .reread = kept.size() < pool.members.size(),
+                         .reread = kept.size() < pool.members().size(),
                          .service = kOctavia,
                          .method = "PUT",
                          .path = MembersOf(pool.id).path,

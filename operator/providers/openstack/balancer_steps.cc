@@ -10,8 +10,6 @@ namespace {
 
 using cloud::Write;
 
-constexpr size_t kMaxNameLength = 255;
-
 bool PlacesItself(const StringMap& placement) {
   return !Lookup(placement, "network").empty() || !Lookup(placement, "subnet").empty();
 }
@@ -65,7 +63,7 @@ Result<std::string> MemberSubnet(const Desired& desired, const Balancer& balance
   Result<std::string> named = MemberSubnet(desired, balancer.subnet_id, found);
   if (named) return named;
   for (const Pool& pool : balancer.parts->pools) {
-    if (!pool.members.empty() && !pool.members[0].subnet_id.empty()) return pool.members[0].subnet_id;
+    if (!pool.members().empty() && !pool.members()[0].subnet_id.empty()) return pool.members()[0].subnet_id;
   }
   return named;
 }
@@ -88,7 +86,7 @@ std::string FindPart(const Parts& parts, std::string_view status) {
   for (const Pool& pool : parts.pools) {
     if (pool.status == status) return describe("pool", pool);
     if (pool.monitor && pool.monitor->status == status) return describe("health monitor", *pool.monitor);
-    for (const Member& member : pool.members) {
+    for (const Member& member : pool.members()) {
       if (member.status == status) return "member " + member.address.ToString();
     }
   }

@@ -16,17 +16,17 @@ Error Harmless(Error error) {
   return error;
 }
 
+Status CheckBody(std::string_view service, const Result<Json>& body, const Faults& faults) {
+  if (body && faults.empty()) return {};
+  return Unavailable(fmt::format("{}'s reply cannot be read: {}", NameOfService(service),
+                                 body ? faults.all().front().ToString() : body.error().message));
+}
+
 Status ReadBody(std::string_view service, const http::Response& response, const ItemReader& read) {
   const Result<Json> body = Json::Parse(response.body);
   Faults faults;
-  if (body) {
-    read(Fields(*body, faults));
-  } else {
-    faults.Add("", body.error().message);
-  }
-  if (faults.empty()) return {};
-  return Unavailable(
-      fmt::format("{}'s reply cannot be read: {}", NameOfService(service), faults.all().front().ToString()));
+  if (body) read(Fields(*body, faults));
+  return CheckBody(service, body, faults);
 }
 
 Result<http::Url> UrlOf(const Token& token, std::string_view service, const Path& path, const Query& query) {
@@ -167,16 +167,26 @@ Result<std::string> Client::ReadPage(const Collection& collection, Query query, 
   query.emplace_back("limit", std::to_string(kPageSize));
   if (!marker.empty()) query.emplace_back("marker", marker);
 
-  std::string last;
+  const http::Response response = TRY(Exchange({.service = collection.service}, collection.path, query));
+  if (!response.ok()) return Harmless(RefusalOf(collection.service, response));
+
+  const std::string list = collection.item + "s";
+  Faults faults;
+  Json last_item;
   size_t count = 0;
-  bool more = false;
-  TRY(Get(collection.service, collection.path, query, [&](const Fields& body) {
-    const std::vector<Fields> items = body[collection.item + "s"].Items();
-    for (const Fields& item : items) read(item);
-    for (const Fields& link : body[collection.item + "s_links"].ItemsOrNone()) more |= link["rel"].String() == "next";
-    count = items.size();
-    if (count > 0 && (more || count == kPageSize)) last = IdOf(items.back()["id"]);
-  }));
+  const Result<Json> rest = Json::Parse(response.body, list, [&](Json item) {
+    read(Fields(item, faults, fmt::format("{}[{}]", list, count++)));
+    last_item = std::move(item);
+  });
+  std::string last;
+  if (rest) {
+    const Fields body(*rest, faults);
+    body[list].Items();
+    bool more = count == kPageSize;
+    for (const Fields& link : body[list + "_links"].ItemsOrNone()) more |= link["rel"].String() == "next";
+    if (count > 0 && more) last = IdOf(Fields(last_item, faults, fmt::format("{}[{}]", list, count - 1))["id"]);
+  }
+  TRY(CheckBody(collection.service, rest, faults));
   // Neutron answers a marker that has just been deleted with an empty page, as if the listing were complete.
   const bool marker_lost = count == 0 && !marker.empty() && !TRY(Find(collection, marker, [](const Fields&) {}));
   if (marker_lost || (!last.empty() && last == marker)) {
@@ -223,14 +233,13 @@ Result<int> Client::Probe(const Collection& collection) {
   return response.status;
 }
 
-Result<Json> Client::Send(const cloud::Write& write, const Query& query) {
+Result<std::string> Client::Send(const cloud::Write& write, const Query& query) {
   http::Request request{.method = write.method, .service = write.service};
   if (!write.body.IsNull()) request.body = write.body.Dump();
   if (!write.precondition.empty()) request.headers.Set("If-Match", "revision_number=" + write.precondition);
-  const http::Response response = TRY(Exchange(std::move(request), write.path, query));
+  http::Response response = TRY(Exchange(std::move(request), write.path, query));
   if (!response.ok()) return RefusalOf(write.service, response);
-  Result<Json> body = Json::Parse(response.body);
-  return body ? *std::move(body) : Json();
+  return std::move(response.body);
 }
 
 }  // namespace claimant::openstack

@@ -20,6 +20,7 @@ using Path = std::vector<std::string>;
 using Query = std::vector<std::pair<std::string, std::string>>;
 
 inline constexpr size_t kPageSize = 1000;
+inline constexpr size_t kMaxNameLength = 255;
 
 // Asks for these fields of each item, and no others.
 Query Only(std::initializer_list<const char*> fields);
@@ -64,8 +65,8 @@ class Client {
   // The status of a request for the first item, to learn whether the collection is there for us at all.
   Result<int> Probe(const Collection& collection);
 
-  // The reply's body, or null if it has none that is JSON. Only here can an error be kUnknownOutcome.
-  Result<Json> Send(const cloud::Write& write, const Query& query = {});
+  // The reply's body, which most callers need not parse. Only here can an error be kUnknownOutcome.
+  Result<std::string> Send(const cloud::Write& write, const Query& query = {});
 
  private:
   Result<std::shared_ptr<const Token>> Authorize();

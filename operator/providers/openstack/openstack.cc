@@ -51,6 +51,12 @@ Result<std::string> ChooseBalancerProvider(Client& client) {
       Printable(Join(names)) + ".");
 }
 
+// Null if the reply has no such item.
+Json ItemIn(const std::string& reply, std::string_view key) {
+  const Result<Json> body = Json::Parse(reply);
+  return body ? (*body)[key] : Json();
+}
+
 // The resource in the reply to a write. Anything doubtful is left to be read again.
 std::optional<Resource> IfMarked(const Json& item, std::optional<Resource> (*parse)(const Fields&)) {
   Faults faults;
@@ -165,10 +171,10 @@ class Provider final : public cloud::Provider {
 
   Outcome Create(const cloud::Step& step) {
     const cloud::Write& write = step.write();
-    const Result<Json> reply = client_.Send(write);
+    const Result<std::string> reply = client_.Send(write);
     if (!reply) return Outcome::Failed(reply.error());
     // The reply has the same key as the request.
-    const Json& item = (*reply)[write.body.Members().front().first];
+    const Json item = ItemIn(*reply, write.body.Members().front().first);
     const Result<ResourceId> id = ResourceId::Parse(item["id"].Text());
     if (!id) {
       return Outcome::Failed({ErrorKind::kUnknownOutcome,
@@ -185,17 +191,17 @@ class Provider final : public cloud::Provider {
 
   Outcome Change(const cloud::Step& step) {
     const cloud::Write& write = step.write();
-    const Result<Json> reply = Send(write);
+    const Result<std::string> reply = Send(write);
     if (step.kind() == Kind::kLoadBalancer) balancers_.NoteWrite(*step.target(), write, static_cast<bool>(reply));
     if (!reply) return Outcome::Failed(reply.error());
     if (step.kind() != Kind::kFloatingIp || write.method == "DELETE") return {};
-    return {.resource = IfMarked((*reply)[kFloatingIps.item], ParseFloatingIp)};
+    return {.resource = IfMarked(ItemIn(*reply, kFloatingIps.item), ParseFloatingIp)};
   }
 
-  Result<Json> Send(const cloud::Write& write) {
+  Result<std::string> Send(const cloud::Write& write) {
     if (const std::optional<PortEdit> edit = PortEdit::From(write)) {
       TRY(edit->Apply(client_));
-      return Json();
+      return std::string();
     }
     const bool cascade = write.method == "DELETE" && write.path.front() == kBalancers.path.front();
     return client_.Send(write, cascade ? Query{{"cascade", "true"}} : Query());

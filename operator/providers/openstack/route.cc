@@ -10,7 +10,6 @@ namespace {
 
 using cloud::RouteChange;
 
-constexpr size_t kMaxNameLength = 255;
 constexpr size_t kMaxLabelLength = 63;
 // So many IDs still make a URL that every proxy takes.
 constexpr size_t kMaxPortsByName = 40;
@@ -132,14 +131,16 @@ Result<std::vector<Resource>> JoinWithRouter(Client& client, const std::string& 
                                              std::vector<Resource> records,
                                              const std::optional<Cidr>& only = std::nullopt) {
   std::vector<cloud::RouteEntry> entries;
+  size_t count = 0;
   TRY(client.Find(kRouters, router_id, [&](const Fields& router) {
     for (const Fields& route : router["routes"].Items()) {
-      entries.push_back({route["destination"].Parsed(Cidr::ParseLoosely).value_or(Cidr()),
-                         route["nexthop"].Parsed(IpAddress::Parse).value_or(IpAddress())});
+      ++count;
+      const Cidr destination = route["destination"].Parsed(Cidr::ParseLoosely).value_or(Cidr());
+      if (only && destination != *only) continue;
+      entries.push_back({destination, route["nexthop"].Parsed(IpAddress::Parse).value_or(IpAddress())});
     }
   }));
-  for (Resource& record : records) RecordOf(record).routes_in_router = entries.size();
-  std::erase_if(entries, [&](const cloud::RouteEntry& entry) { return only && entry.destination != *only; });
+  for (Resource& record : records) RecordOf(record).routes_in_router = count;
   return cloud::JoinRoutes(std::move(records), entries);
 }
 
