@@ -3,7 +3,8 @@ claimant_test(apiserver
   SOURCES apiserver_test.cc
   USES claimant_harness claimant_kube claimant_providers claimant_webhooks)
 
-claimant_test(manual LABEL e2e TIMEOUT 600 SOURCES manual_test.cc USES claimant_harness claimant_sources)
+claimant_test(manual LABEL e2e TIMEOUT 600 SOURCES manual_commands_test.cc manual_test.cc pages.cc
+  USES claimant_harness claimant_sources)
 if(BUILD_TESTING)
-  add_dependencies(manual_test claimant)
+  add_dependencies(manual_test claimant claimant-sandbox)
 endif()

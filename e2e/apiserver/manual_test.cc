@@ -1,8 +1,5 @@
-// Holds examples/, README.md and docs/ to a real API server and to `claimant check`.
-#include <algorithm>
-#include <filesystem>
-#include <set>
-
+// Holds examples/, and the manifests in README.md and docs/, to a real API server and to `claimant check`.
+#include "e2e/apiserver/pages.h"
 #include "e2e/harness/control_plane.h"
 #include "operator/base/file.h"
 #include "operator/base/testing.h"
@@ -16,35 +13,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-std::set<std::string> FilesIn(const std::string& directory) {
-  std::set<std::string> files;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory)) {
-    if (entry.is_regular_file()) files.insert(entry.path());
-  }
-  return files;
-}
-
-// The text between each line that has all of `marks` and the line that closes it: a fence, or a here-document's word.
-std::vector<std::string> BlocksOf(const std::string& page, const Words& marks) {
-  std::vector<std::string> blocks;
-  std::string closer;
-  size_t indent = 0;
-  for (const std::string& line : Split(page, '\n')) {
-    const auto has = [&](const std::string& mark) { return line.find(mark) != std::string::npos; };
-    if (closer.empty() && std::ranges::all_of(marks, has)) {
-      closer = has("<<") ? Trim(line.substr(line.rfind("<<") + 2)) : "```";
-      std::erase_if(closer, [](char c) { return c == '\'' || c == '"'; });
-      indent = line.find_first_not_of(' ');
-      blocks.emplace_back();
-    } else if (Trim(line) == closer) {
-      closer.clear();
-    } else if (!closer.empty()) {
-      blocks.back() += line.substr(std::min(indent, line.size())) + "\n";
-    }
-  }
-  return blocks;
-}
-
 Outcome Check(const Words& arguments, std::string input = "") {
   Command command{.words = {BuiltProgram("claimant"), "check"}, .input = std::move(input)};
   command.words.insert(command.words.end(), arguments.begin(), arguments.end());
@@ -53,11 +21,7 @@ Outcome Check(const Words& arguments, std::string input = "") {
 
 class Manual : public testing::Test {
  protected:
-  static void SetUpTestSuite() {
-    plane = std::make_unique<ControlPlane>();
-    plane->Kubectl({"apply", "-f", "crds"});
-    plane->Kubectl({"wait", "--for=condition=Established", "--timeout=120s", "-f", "crds"});
-  }
+  static void SetUpTestSuite() { plane = PlaneWithOurKinds(); }
   static void TearDownTestSuite() { plane.reset(); }
 
   // What is wrong with a YAML text. Of other programs' settings and custom resources, only the syntax is checked.
@@ -141,10 +105,8 @@ TEST_F(Manual, EveryExampleIsValid) {
 }
 
 TEST_F(Manual, EveryManifestInThePagesIsValid) {
-  std::set<std::string> pages = FilesIn("docs");
-  if (std::filesystem::exists("README.md")) pages.insert("README.md");
   int checked = 0;
-  for (const std::string& page : pages) {
+  for (const std::string& page : Pages()) {
     for (const Words& marks : {Words{"```yaml"}, Words{"-f -", "<<"}}) {
       for (const std::string& block : BlocksOf(Must(ReadFile(page)), marks)) {
         EXPECT_EQ(FaultsOf(block), "") << page << ":\n" << block;
