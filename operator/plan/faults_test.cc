@@ -44,6 +44,17 @@ TEST_F(Trouble, AStepIsARepairOnlyIfTheWishIsWhatItWas) {
   EXPECT_FALSE(std::get<Send>(plan.action).repair);
 }
 
+TEST_F(Trouble, AnAdoptionThatAListingDoesNotShowYetIsFoundBeforeLettingGo) {
+  const ClaimName ip = GivenClaim(kIp, "ip", "{reclaimPolicy: Delete, existing: {id: one, policy: Adopt}}");
+  Delete(ip);
+  Sweep({ResourceOf("one", std::nullopt, FloatingIp{})});
+  ASSERT_EQ(Next(ip), "read one");
+  inventory.Saw(ResourceOf("one", std::nullopt, FloatingIp{}), now);
+  EXPECT_EQ(Next(ip), "let go");
+  inventory.Saw(ResourceOf("one", us.PermitFor(ip, true, Origin::kAdopted).mark(), FloatingIp{}), now);
+  EXPECT_EQ(Next(ip), "delete one");
+}
+
 TEST_F(Trouble, AListingThatLacksOurReservationSaysNothingAboutRivals) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
   const Resource reservation = ResourceOf("record", Ours(vpn), VpnVia(""));
@@ -121,6 +132,17 @@ TEST_F(Trouble, OneStaleListingDoesNotUncountWhatIsBeingChanged) {
   EXPECT_EQ(inventory.Count(kIp), 1);
   inventory.Listed(kIp, inventory.StampAt(now), std::vector<Resource>(), now);
   EXPECT_EQ(inventory.Count(kIp), 0);
+}
+
+TEST_F(Trouble, NoNumberOfStaleListingsUncountsWhatAClaimHasYetToLookUp) {
+  Inventory stock(us, [&](const Mark& mark) { return ledger.ClaimFor(mark) != nullptr; });
+  const Resource claimed = ResourceOf("claimed", Ours(GivenClaim(kIp, "ip")), FloatingIp{});
+  stock.Saw(claimed, now);
+  stock.Saw(ResourceOf("orphan", Ours({kIp, "default", "gone"}), FloatingIp{}), now);
+  for (int i = 0; i < 3; ++i) stock.Listed(kIp, stock.StampAt(now), std::vector<Resource>(), now);
+  EXPECT_EQ(stock.Count(kIp), 1);
+  stock.SawGone(kIp, claimed.id);
+  EXPECT_EQ(stock.Count(kIp), 0);
 }
 
 TEST_F(Trouble, ABalancerGetsNoAddressFromAClaimThatMayNotBorrowIt) {

@@ -73,11 +73,14 @@ void Inventory::Merge(Kind kind, Stamp started, std::vector<Resource> resources,
     }
   }
 
-  // Even a good listing can skip an item, so one of ours is first doubted, which has its claim look it up.
+  // Even a good listing can skip an item, so one of ours is only doubted, and counts until its claim has looked it up.
+  // One without a claim goes at the second miss.
   std::vector<ResourceId> missing;
   for (auto& [id, entry] : shelf.entries) {
     if (entry.seen.sequence >= started.sequence || (!everyones && entry.standing != Standing::kOurs)) continue;
-    if (missed_before.contains(id) || !CarriesOurIdentity(entry)) missing.push_back(id);
+    const bool stays =
+        CarriesOurIdentity(entry) && (!missed_before.contains(id) || (has_claim_ && has_claim_(*entry.resource.mark)));
+    if (!stays) missing.push_back(id);
     entry.doubtful = true;
     entry.read = false;
   }

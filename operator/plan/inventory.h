@@ -1,6 +1,7 @@
 // What one account's cloud holds, as far as we know: listings, corrected by later reads and by replies to writes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -42,7 +43,11 @@ class Inventory {
     bool good() const { return started && !error; }
   };
 
-  explicit Inventory(Owner owner) : owner_(std::move(owner)) {}
+  // Whether one of our marks has its claim, which will look up whatever a listing has missed.
+  using HasClaim = std::function<bool(const Mark&)>;
+
+  explicit Inventory(Owner owner, HasClaim has_claim = nullptr)
+      : owner_(std::move(owner)), has_claim_(std::move(has_claim)) {}
   // Its indexes point into it.
   Inventory(const Inventory&) = delete;
   Inventory(Inventory&&) = default;
@@ -106,6 +111,7 @@ class Inventory {
   bool IsSuperseded(const Resource& listed, uint64_t started) const;
 
   Owner owner_;
+  HasClaim has_claim_;
   uint64_t sequence_ = 0;
   PerKind<Shelf> shelves_;
   Index routes_by_destination_;

@@ -1,6 +1,7 @@
 #include "operator/plan/release.h"
 
 #include "operator/plan/addresses.h"
+#include "operator/plan/succession.h"
 
 namespace claimant::plan {
 namespace {
@@ -70,6 +71,7 @@ ClaimPlan Release(Draft& draft) {
     return *draft.NeedListing(Kind::kLoadBalancer);
   }
   if (auto ending = GiveBack(draft)) return *ending;
+  if (auto ending = draft.marked().empty() ? LookUpWhatItMayHaveAcquired(draft) : std::nullopt) return *ending;
 
   const bool retain = world.Retains(draft.claim()) || StillServesItsBalancer(draft);
   if (auto ending = retain ? std::nullopt : AwaitRouteChange(draft)) return *ending;

@@ -124,6 +124,14 @@ bool WasReplaced(const World& world, const api::Claim& claim) {
   return id && world.inventory->Find(Kind::kRoute, *id) == nullptr && !Counterparts(world, claim).empty();
 }
 
+Ending LookUpWhatItMayHaveAcquired(Draft& draft) {
+  const api::Claim& claim = draft.claim();
+  std::vector<const Entry*> entries = Namesakes(draft.world(), claim);
+  if (!claim.Borrows()) std::ranges::copy(draft.world().NamedBy(claim), std::back_inserter(entries));
+  const auto unread = std::ranges::find(entries, false, &Entry::read);
+  return unread == entries.end() ? std::nullopt : Ending(draft.LookUp((*unread)->resource.id));
+}
+
 Ending Inherit(Draft& draft, const Desired& desired) {
   const World& world = draft.world();
   const api::Claim& claim = draft.claim();

@@ -58,7 +58,9 @@ AccountLoop::AccountLoop(std::string name, const api::Cluster& cluster, ClusterI
       services_(services),
       fence_(std::move(fence)),
       stored_(std::move(stored)),
-      sweeper_(name_, services, fence_, [this](std::optional<Kind> kind) { Swept(kind); }),
+      sweeper_(
+          name_, services, fence_, [this](std::optional<Kind> kind) { Swept(kind); },
+          [this](const Mark& mark) { return ledger_.ClaimFor(mark) != nullptr; }),
       crew_(services.executor) {
   for (const api::Claim* claim : cluster_.ClaimsOf(name_)) ClaimChanged(*claim);
 }

@@ -152,7 +152,7 @@ class Sweeping : public plan::Story {
                           observer,
                           nullptr,
                           [](const auto&, const auto&) { return std::make_shared<EmptyCloud>(); }};
-  Sweeper sweeper{name, services, [] { return true; }, [](std::optional<Kind>) {}};
+  Sweeper sweeper{name, services, [] { return true; }, [](std::optional<Kind>) {}, nullptr};
 };
 
 TEST_F(Sweeping, ARequestedListingWaitsOnlyUnderALongBacklogAndNotForLong) {

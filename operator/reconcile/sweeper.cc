@@ -51,11 +51,13 @@ std::optional<Instant> Sweeper::Chore::Due(Duration period, Duration longest_ret
   return last ? *last + (requested ? std::min(rest, period) : period) : Instant();
 }
 
-Sweeper::Sweeper(std::string account, const Services& services, Fence fence, Listener listener)
+Sweeper::Sweeper(std::string account, const Services& services, Fence fence, Listener listener,
+                 plan::Inventory::HasClaim has_claim)
     : account_(std::move(account)),
       services_(services),
       throttle_(std::make_shared<Throttle>(account_, services, std::move(fence))),
-      listener_(std::move(listener)) {}
+      listener_(std::move(listener)),
+      has_claim_(std::move(has_claim)) {}
 
 std::optional<Instant> Sweeper::Run(const api::Cluster& cluster, const ClusterId& cluster_id, size_t backlog) {
   const auto* account = cluster.FindAccount(account_);
@@ -125,7 +127,7 @@ void Sweeper::TakeSite(const std::shared_ptr<const cloud::Site>& site, const Own
   if (same_place && survey_.site && survey_.site->capabilities() == site->capabilities()) return;
 
   // A kind that the cloud lacked was listed as empty, which must not justify a create.
-  if (!same_place) inventory_ = std::make_shared<plan::Inventory>(owner);
+  if (!same_place) inventory_ = std::make_shared<plan::Inventory>(owner, has_claim_);
   inventory_places_ = site->scope().places;
   inventory_->ForgetListings();
   listers_.emplace(services_.executor);

@@ -21,7 +21,8 @@ class Sweeper {
   // Told, whether it succeeded or not, of each listing that ends, and with no kind of each survey.
   using Listener = std::function<void(std::optional<Kind>)>;
 
-  Sweeper(std::string account, const Services& services, Fence fence, Listener listener);
+  Sweeper(std::string account, const Services& services, Fence fence, Listener listener,
+          plan::Inventory::HasClaim has_claim);
 
   // Follows the account's settings and starts what is due. Returns when it next has something to do. Under a long
   // `backlog` of claims a requested listing waits a little, so that one serves many.
@@ -61,6 +62,7 @@ class Sweeper {
   const Services& services_;
   const std::shared_ptr<Throttle> throttle_;
   const Listener listener_;
+  const plan::Inventory::HasClaim has_claim_;
 
   std::shared_ptr<const cloud::Settings> settings_;
   std::shared_ptr<cloud::Provider> provider_;
