@@ -97,6 +97,7 @@ const Checker::Claim* Checker::ClaimOf(const History& history) const {
 bool Checker::Retains(const Claim& claim, const History& history) const {
   if (!claim.bound) return false;
   const std::string& policy = (*claim.bound)["spec"]["reclaimPolicy"].Text();
+  if ((*claim.bound)["spec"]["existing"]["policy"].Text() == "Borrow") return true;
   return policy.empty() ? history.adopted : policy == "Retain";
 }
 

@@ -106,10 +106,13 @@ class Inquest {
            });
   }
 
-  // Where it is the balancer that refers to the address, one that has no claim here does not let it go.
+  // Where it is the balancer that refers to the address, one that has no claim here does not let it go. Nor does one
+  // that cannot get another, which is looked into with its own claim.
   bool HeldFast() const {
     const History* user = Held() ? Named(Held()->thing.attached_to) : nullptr;
-    return user != nullptr && (user->owner != &cluster_ || checker_.ClaimOf(*user)->gone);
+    if (user == nullptr || user->owner != &cluster_) return user != nullptr;
+    const Checker::Claim& claim = *checker_.ClaimOf(*user);
+    return claim.gone || (project_.traits().users_refer_to_addresses && !IsReady(*claim.object));
   }
 
   // ---- A claim that is Ready
@@ -186,7 +189,7 @@ class Inquest {
       return Namesakes() > 0 || (type_ == Type::kRoute && !project_.traits().route_records && HasRival());
     if (reason == "Ambiguous") return Namesakes() > 1;
     if (reason == "Lost") return spec_["existing"].Has("id") && Named(spec_["existing"]["id"].Text()) == nullptr;
-    if (reason == "Provisioning" && ServesOneOfTwins()) return true;
+    if (reason == "Provisioning" && HeldFast()) return true;
     if (reason == "Provisioning")
       return spec_.Has("target") ? FitPoints().empty() : type_ == Type::kRoute && NextHop().empty();
     return false;
@@ -220,13 +223,6 @@ class Inquest {
       const History* user = Named(address->thing.attached_to);
       return user != nullptr ? user != Held() : address->owner == nullptr && project_.traits().users_refer_to_addresses;
     });
-  }
-
-  // Their claim reports that there are two, which is looked into with that claim.
-  bool ServesOneOfTwins() const {
-    const History* user = Held() ? Named(Held()->thing.attached_to) : nullptr;
-    return user != nullptr && user->owner == &cluster_ &&
-           checker_.HeldBy(cluster_, checker_.ClaimOf(*user)->key).size() > 1;
   }
 
   bool AtLimit() const {
@@ -307,7 +303,10 @@ bool IsAccountedFor(const History& history, const Checker& checker) {
   if (history.thing.identity.empty()) return checker.RecordOf(history.owner, history.thing) != nullptr;
   if (history.thing.type == Type::kGuard) {
     const auto balancer = checker.things().find(history.thing.balancer);
-    if (balancer != checker.things().end() && balancer->second.owner == history.owner) return true;
+    const auto made_it = [&](const auto& former) { return former.first == history.owner; };
+    if (balancer != checker.things().end() &&
+        (balancer->second.owner == history.owner || std::ranges::any_of(balancer->second.former, made_it)))
+      return true;
   }
   const Checker::Claim& claim = *checker.ClaimOf(history);
   if (!claim.gone || checker.Retains(claim, history)) return true;
