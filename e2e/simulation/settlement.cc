@@ -183,7 +183,7 @@ class Inquest {
     if (reason == "CloudError") return ItsBalancerHasAnotherAddress() || ItsAddressIsInUse();
     if (reason == "LimitReached") return held_.empty() && AtLimit();
     if (reason == "PrefixConflict") return SharesPrefix();
-    if (reason == "Conflict") return HasRival();
+    if (reason == "Conflict") return HasRival() || ItsAddressServesAnotherCluster();
     // A route with no record has no room for former owners, so whichever took its place seems to have taken it over.
     if (reason == "OwnedByOther")
       return Namesakes() > 0 || (type_ == Type::kRoute && !project_.traits().route_records && HasRival());
@@ -222,6 +222,17 @@ class Inquest {
       if (address == nullptr || address->thing.attached_to.empty()) return false;
       const History* user = Named(address->thing.attached_to);
       return user != nullptr ? user != Held() : address->owner == nullptr && project_.traits().users_refer_to_addresses;
+    });
+  }
+
+  bool ItsAddressServesAnotherCluster() const {
+    return std::ranges::any_of(AddressClaims(), [&](const Key& key) {
+      const auto claim = cluster_.api.Find(key);
+      const History* address = claim ? Named((*claim)["status"]["id"].Text()) : nullptr;
+      return address != nullptr && AnyThing([&](const History& each) {
+               return each.thing.type == Type::kBalancer && each.thing.point == address->thing.attached_to &&
+                      each.owner != &cluster_;
+             });
     });
   }
 

@@ -38,6 +38,18 @@ Readiness WaitingFor(const ClaimName& name, const api::Claim* address) {
   return shown;
 }
 
+// An address is never taken from another cluster's balancer, so waiting for that would not end.
+Readiness Unattached(const World& world, const api::Claim& address, const Inventory::Entry& held) {
+  const Inventory::Entry* served = world.inventory->BalancerAt(held.resource.as<FloatingIp>().attached_to);
+  if (served == nullptr || served->standing == Standing::kOurs || !served->resource.mark)
+    return WaitingFor(address.name, &address);
+  return Readiness::Of(
+      Reason::kConflict,
+      fmt::format("The address of {} serves the {}, which belongs to {}. Have that cluster take the address over or "
+                  "delete its balancer, or name another address.",
+                  address.name.ToString(), served->resource.Describe(), DescribeOwnerOf(*served->resource.mark)));
+}
+
 }  // namespace
 
 bool Serves(const World& world, const api::Claim& address, const api::Claim& balancer) {
@@ -95,7 +107,7 @@ Addresses AddressesOf(const World& world, const api::Claim& balancer) {
     if (serves && text) {
       addresses.texts.push_back(text->ToString());
     } else {
-      addresses.unattached = WaitingFor(name, address);
+      addresses.unattached = Unattached(world, *address, *held);
     }
   }
   return addresses;

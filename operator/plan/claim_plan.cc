@@ -32,7 +32,7 @@ class Planner {
   ClaimPlan Run() {
     // A slot is kept only by a plan that arrives at the create again.
     const bool awaited = memory().create == Create::kUnsure || memory().create == Create::kUnseen;
-    if (!awaited || held_ != nullptr) memory().create = Create::kNone;
+    if (!awaited) memory().create = Create::kNone;
     if (auto ending = Identify(draft_)) return *ending;
     if (claim_.meta.deleted && (held_ == nullptr || UserOf(world_, claim_) == nullptr)) return Release(draft_);
     if (auto ending = Validate()) return *ending;

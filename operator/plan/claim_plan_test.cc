@@ -31,7 +31,10 @@ TEST_F(Lifecycle, ACreateIsNotedBeforeItIsSentAndNeverRepeatedWhileUnknown) {
   Delete(ip);
   EXPECT_EQ(Next(ip), "CloudError");
 
-  Sweep({ResourceOf("late", Ours(ip), FloatingIp{})});
+  const Resource late = ResourceOf("late", Ours(ip), FloatingIp{});
+  Sweep({late});
+  EXPECT_EQ(Next(ip), "read late");
+  inventory.Saw(late, now);
   EXPECT_EQ(Next(ip), "delete late");
 }
 

@@ -55,6 +55,48 @@ TEST_F(Trouble, AnAdoptionThatAListingDoesNotShowYetIsFoundBeforeLettingGo) {
   EXPECT_EQ(Next(ip), "delete one");
 }
 
+TEST_F(Trouble, AClaimOutlastsAnAdoptionThatMayStillLand) {
+  const ClaimName ip = GivenClaim(kIp, "ip", "{reclaimPolicy: Delete, existing: {id: one, policy: Adopt}}");
+  const Resource unmarked = ResourceOf("one", std::nullopt, FloatingIp{});
+  Sweep();
+  inventory.Saw(unmarked, now);
+  ASSERT_EQ(Next(ip), "adopt one");
+  End(ip, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "no reply."}));
+  Delete(ip);
+  EXPECT_EQ(Next(ip), "Provisioning");
+
+  now = plan.revisit.value();
+  EXPECT_EQ(Next(ip), "read one");
+  inventory.Saw(unmarked, now);
+  EXPECT_EQ(Next(ip), "let go");
+}
+
+TEST_F(Trouble, WhatAStaleListingShowsDoesNotEndTheWaitForACreate) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Sweep();
+  ASSERT_EQ(Next(ip), "create");
+  End(ip, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "no reply."}));
+  const Resource deleted = ResourceOf("deleted", Ours(ip), FloatingIp{});
+  Sweep({deleted});
+  ASSERT_EQ(Next(ip), "read deleted");
+  inventory.SawGone(kIp, deleted.id);
+  EXPECT_EQ(Next(ip), "CloudError");
+  EXPECT_THAT(Message(), HasSubstr("A create may have reached the cloud"));
+}
+
+TEST_F(Trouble, ABalancerSaysThatItsAddressServesAnotherCluster) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web",
+                                   "{floatingIPClaimNames: [ip], listeners: [{port: 80}], members: {addresses: []}}");
+  const Mark theirs = OwnerOf("blue", kThem).PermitFor(web, false).mark();
+  Sweep({ResourceOf("ip", Ours(ip), FloatingIp{.attached_to = "theirs"}),
+         ResourceOf("ours", Ours(web), LoadBalancer{.attachment_point = "ours"}),
+         ResourceOf("theirs", theirs, LoadBalancer{.attachment_point = "theirs"})});
+  EXPECT_EQ(Next(ip), "Ready");
+  EXPECT_EQ(Next(web), "Conflict");
+  EXPECT_THAT(Message(), HasSubstr(kThem));
+}
+
 TEST_F(Trouble, AListingThatLacksOurReservationSaysNothingAboutRivals) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
   const Resource reservation = ResourceOf("record", Ours(vpn), VpnVia(""));

@@ -168,8 +168,13 @@ Ending Identify(Draft& draft) {
   if (!draft.world().inventory->listing(kind).started) return draft.NeedListing(kind);
   if (auto ending = LookUpKnownIds(draft)) return ending;
   if (draft.memory().create == Memory::Create::kUnseen) draft.memory().create = Memory::Create::kNone;
+  if (!draft.marked().empty()) draft.memory().acquisition_lands_by.reset();
 
   if (draft.held() != nullptr) {
+    // A stale listing can show what the claim had before, which says nothing of the create that it awaits.
+    if (draft.memory().create == Memory::Create::kUnsure && !draft.held()->read)
+      return draft.LookUp(draft.held()->resource.id);
+    draft.memory().create = Memory::Create::kNone;
     draft.memory().unread_id.clear();
     Describe(draft, draft.held()->resource);
     return std::nullopt;

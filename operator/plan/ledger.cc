@@ -65,6 +65,8 @@ void Memory::Ended(const Send& send, const cloud::Outcome& outcome, Instant now)
   if (outcome.state == State::kPending) return;
   const bool adds = send.purpose == Send::Purpose::kChange || send.purpose == Send::Purpose::kAcquire;
   if (adds && outcome.state == State::kUnknown) change_lands_by = now + kCreateLandingTime;
+  if (send.purpose == Send::Purpose::kAcquire && outcome.state == State::kUnknown)
+    acquisition_lands_by = change_lands_by;
 
   if (outcome.state != State::kDone) {
     const Error error = outcome.error.value_or(Unavailable("the cloud gave no reason."));

@@ -50,6 +50,8 @@ struct Memory {
   Instant unsure_since{};
   // Until when a change whose outcome is unknown may still land.
   std::optional<Instant> change_lands_by;
+  // Likewise for an adoption or a takeover, until its resource is seen to be ours.
+  std::optional<Instant> acquisition_lands_by;
 
   std::string unread_id;   // What a create or an acquisition may have made ours; to be looked up.
   std::string gone_id;     // The cloud said so when asked directly.

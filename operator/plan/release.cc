@@ -71,7 +71,7 @@ ClaimPlan Release(Draft& draft) {
     return *draft.NeedListing(Kind::kLoadBalancer);
   }
   if (auto ending = GiveBack(draft)) return *ending;
-  if (auto ending = draft.marked().empty() ? LookUpWhatItMayHaveAcquired(draft) : std::nullopt) return *ending;
+  if (auto ending = draft.marked().empty() ? AwaitAcquisition(draft) : std::nullopt) return *ending;
 
   const bool retain = world.Retains(draft.claim()) || StillServesItsBalancer(draft);
   if (auto ending = retain ? std::nullopt : AwaitRouteChange(draft)) return *ending;

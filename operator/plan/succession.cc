@@ -124,11 +124,20 @@ bool WasReplaced(const World& world, const api::Claim& claim) {
   return id && world.inventory->Find(Kind::kRoute, *id) == nullptr && !Counterparts(world, claim).empty();
 }
 
-Ending LookUpWhatItMayHaveAcquired(Draft& draft) {
+Ending AwaitAcquisition(Draft& draft) {
+  const Instant deadline = draft.memory().acquisition_lands_by.value_or(Instant::min());
+  if (draft.world().now < deadline) {
+    draft.RevisitAt(deadline);
+    return draft.Report(
+        Reason::kProvisioning,
+        fmt::format("The write that makes a {} this claim's may still reach the cloud. Waiting up to {} for it.",
+                    draft.noun(), FormatDuration(kCreateLandingTime)));
+  }
   const api::Claim& claim = draft.claim();
   std::vector<const Entry*> entries = Namesakes(draft.world(), claim);
   if (!claim.Borrows()) std::ranges::copy(draft.world().NamedBy(claim), std::back_inserter(entries));
-  const auto unread = std::ranges::find(entries, false, &Entry::read);
+  const auto unread =
+      std::ranges::find_if(entries, [&](const Entry* entry) { return !entry->read || entry->seen.time < deadline; });
   return unread == entries.end() ? std::nullopt : Ending(draft.LookUp((*unread)->resource.id));
 }
 

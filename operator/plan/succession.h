@@ -13,8 +13,8 @@ bool WasReplaced(const World& world, const api::Claim& claim);
 
 // Carries on only if the claim is to get a new resource.
 Ending Inherit(Draft& draft, const Desired& desired);
-// For a claim that seems to hold nothing. What it would adopt or take over may have become its own just before a
-// restart, with no status to say so and a listing too old to show it.
-Ending LookUpWhatItMayHaveAcquired(Draft& draft);
+// For a claim that seems to hold nothing, and is about to let go. What it would adopt or take over may yet become its
+// own, or have done so just before a restart, with no status to say so and a listing too old to show it.
+Ending AwaitAcquisition(Draft& draft);
 
 }  // namespace claimant::plan
