@@ -30,7 +30,9 @@ bool IsJudged(const Json& request) {
 }
 
 Result<Json> ReadReview(const std::string& body) {
-  if (CountValues(body) > kMaxReviewValues) return Invalid(fmt::format("it has more than {} values", kMaxReviewValues));
+  if (body.size() > kMaxReviewValues && CountValues(body) > kMaxReviewValues) {
+    return Invalid(fmt::format("it has more than {} values", kMaxReviewValues));
+  }
   Json review = TRY(Json::Parse(body));
   Faults faults;
   const Fields root(review, faults);

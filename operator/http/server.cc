@@ -108,7 +108,7 @@ struct Site {
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Site& site, tcp::socket socket, std::shared_ptr<asio::ssl::context> tls)
-      : site_(site), socket_(std::move(socket)), timer_(site.io), tls_context_(std::move(tls)) {}
+      : site_(site), socket_(std::move(socket)), timer_(site.io, Deadline::max()), tls_context_(std::move(tls)) {}
 
   void Start() {
     error_code ignored;
@@ -134,14 +134,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
   size_t buffered() const { return input_.size() + taken_; }
 
  private:
+  using Deadline = asio::steady_timer::time_point;
   using Next = void (Connection::*)();
   using Done = std::function<void(error_code, size_t)>;
 
+  // Each request moves the deadline three times. The timer, which is dear to set, follows only when it would be late.
   void WaitOnClient(Duration limit) {
     waiting_since_ = SystemClock().Now();
-    timer_.expires_after(limit);
+    deadline_ = Deadline::clock::now() + limit;
+    if (deadline_ < timer_.expiry()) SetTimer();
+  }
+
+  void SetTimer() {
+    timer_.expires_at(deadline_);
     timer_.async_wait([self = shared_from_this()](error_code cancelled) {
-      if (!cancelled && self->timer_.expiry() <= asio::steady_timer::clock_type::now()) self->Close();
+      if (cancelled || !self->socket_.is_open()) return;
+      self->deadline_ <= Deadline::clock::now() ? self->Close() : self->SetTimer();
     });
   }
 
@@ -218,7 +226,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (request->body.size() < site_.options.quick_body_bytes) return Reply(Handle(*request, keep_alive), next);
 
     waiting_since_.reset();
-    timer_.expires_at(asio::steady_timer::time_point::max());
+    deadline_ = Deadline::max();
     asio::post(site_.workers, [self = shared_from_this(), taken = *std::move(request), keep_alive, next]() mutable {
       std::optional<Output> reply = self->Handle(taken, keep_alive);
       asio::io_context& io = self->site_.io;
@@ -269,6 +277,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Site& site_;
   tcp::socket socket_;
   asio::steady_timer timer_;
+  Deadline deadline_;
   std::shared_ptr<asio::ssl::context> tls_context_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   std::optional<beast::request_parser<beast::string_body>> parser_;

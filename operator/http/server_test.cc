@@ -139,6 +139,18 @@ TEST(Server, ClosesAnIdleConnection) {
   EXPECT_TRUE(Eventually([&] { return socket.IsClosed(); }));
 }
 
+TEST(Server, GivesEachRequestOfAConnectionItsOwnTime) {
+  const auto server = Must(Server::Start({.transfer_timeout = 500ms, .idle_timeout = 1h}, Echo));
+  RawSocket socket = RawSocket::Connect(server->port());
+  for (int i = 0; i < 2; ++i) {
+    socket.Write("GET / HTTP/1.1\r\n\r\n");
+    EXPECT_THAT(socket.Read(">"), EndsWith("<>"));
+    SystemClock().SleepFor(700ms);
+  }
+  socket.Write("GET /");
+  EXPECT_TRUE(Eventually([&] { return socket.IsClosed(); }));
+}
+
 TEST(Server, RunsAsManyHandlersAtOnceAsItHasThreads) {
   std::latch together(3);
   const auto server = Must(Server::Start({.threads = 3}, [&](const Request& request) {
