@@ -16,9 +16,9 @@ podDisruptionBudget:
 resources:
   requests:
     cpu: 10m
-    memory: 48Mi
+    memory: 32Mi
   limits:
-    memory: 512Mi
+    memory: 256Mi
 
 log:
   level: info
