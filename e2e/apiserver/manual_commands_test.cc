@@ -79,7 +79,10 @@ std::string FaultsByHelp(const std::string& program, const Words& arguments) {
 std::string FaultsOfJob(const Words& arguments) {
   const Result<std::string> script = ReadFile("scripts/" + arguments.at(0) + ".sh");
   if (!script) return "there is no such job.";
-  return FlagsMissingFrom(arguments[0] == "test" ? OutputOf({{"ctest", "--help"}}) : *script, arguments);
+  // These two hand their options on.
+  if (arguments[0] == "test") return FlagsMissingFrom(OutputOf({{"ctest", "--help"}}), arguments);
+  if (arguments[0] == "bundle") return FlagsMissingFrom(OutputOf({{"./dev", "bundle", "--help"}}), arguments);
+  return FlagsMissingFrom(*script, arguments);
 }
 
 class ManualCommands : public testing::Test {

@@ -26,10 +26,10 @@ class Cluster {
   // Orders claims, and finds one, by the name that it holds.
   struct ByName {
     using is_transparent = void;
-    static const ClaimName& Of(const ClaimName& name) { return name; }
-    static const ClaimName& Of(const Claim& claim) { return claim.name; }
-    static const ClaimName& Of(const Claim* claim) { return claim->name; }
-    bool operator()(const auto& a, const auto& b) const { return Of(a) < Of(b); }
+    static const ClaimName* Of(const ClaimName& name) { return &name; }
+    static const ClaimName* Of(const Claim& claim) { return &claim.name; }
+    static const ClaimName* Of(const Claim* claim) { return &claim->name; }
+    bool operator()(const auto& a, const auto& b) const { return *Of(a) < *Of(b); }
   };
   using Claims = std::set<const Claim*, ByName>;
 
