@@ -10,6 +10,8 @@ esac
 need_packages build lint docs
 need_actionlint
 configure
+# From here on, use only the processor time that other jobs leave. Earlier, they would wait for this one's lock.
+renice -n 19 -p $$ >/dev/null
 
 failed=()
 # check PATTERN... -- COMMAND... runs COMMAND on the matching files that Git tracks or would add.

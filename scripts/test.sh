@@ -2,18 +2,22 @@
 # Builds everything and runs the unit tests, then the end-to-end tests. Takes CTest's options, such as -R NAME.
 source scripts/lib/job.sh
 
-# More at once would starve the real services, on any number of cores: each has one worker.
-readonly E2E_JOBS=2
+# The two long tests of the real OpenStack, and one other. More would starve its services: each has one worker.
+readonly E2E_JOBS=3
 selection=("$@")
 
 run_ctest() { ctest --test-dir build --output-on-failure --no-tests=error "$@" "${selection[@]}"; }
 count() { run_ctest --show-only "$@" | sed -n 's/^Total Tests: //p'; }
 
-need_packages build testbed test openstack image buildah bundle deb
+need_packages build
+configure
+# On a fresh machine the rest takes minutes to install, and the compiler needs none of it.
+setpriv --pdeathsig TERM ninja -C build -j "$JOBS" &
+building=$!
+need_packages testbed test openstack image buildah bundle deb
 need_kubernetes_tools
 need_helm3
-configure
-ninja -C build -j "$JOBS"
+wait "$building"
 
 all=$(count) unit=$(count -L '^unit$') e2e=$(count -L '^e2e$')
 ((all > 0)) || die "no test matches: $*"

@@ -18,7 +18,7 @@ claimant_test(contract_openstack SOURCES openstack_bed.cc openstack_faults_test.
 add_dependencies(contract_openstack_test claimant-contract)
 set_tests_properties(contract_openstack PROPERTIES ENVIRONMENT GTEST_FILTER=-Real*)
 add_test(NAME contract_openstack_real COMMAND contract_openstack_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(contract_openstack_real PROPERTIES ENVIRONMENT GTEST_FILTER=Real* LABELS e2e TIMEOUT 2700)
+set_tests_properties(contract_openstack_real PROPERTIES ENVIRONMENT GTEST_FILTER=Real* LABELS e2e TIMEOUT 2700 COST 900)
 
 claimant_test(contract_hetzner SOURCES hetzner_kinds_test.cc hetzner_test.cc TIMEOUT 600
   USES claimant_contract claimant_hetzner claimant_sandbox_hetzner claimant_spec)

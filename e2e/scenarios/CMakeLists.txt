@@ -29,9 +29,10 @@ claimant_test_library(openstack_proxy SOURCES openstack_proxy.cc
   USES claimant_harness claimant_sandbox claimant_http_server HIDES claimant_http_client)
 claimant_scenarios(openstack SOURCES openstack.cc openstack_test.cc USES claimant_openstack_proxy)
 add_dependencies(scenarios_openstack_test claimant-sandbox)
-# The longest test starts first.
+# COST is roughly in seconds. The longest tests start first.
 set_tests_properties(scenarios_openstack PROPERTIES COST 1000)
 
 claimant_scenarios(azure SOURCES azure.cc azure_test.cc
   USES claimant_http_server claimant_http_testing claimant_sandbox_azure_testing)
 claimant_scenarios(hetzner SOURCES hetzner.cc hetzner_test.cc USES claimant_sandbox_server)
+set_tests_properties(scenarios_azure scenarios_hetzner PROPERTIES COST 300)

@@ -45,7 +45,17 @@ install_missing() {
 }
 
 # Release, unless build/ has been configured otherwise.
-configure() { one_at_a_time cmake -S . -B build -G Ninja --log-level=WARNING >/dev/null; }
+configure() { one_at_a_time configure_if_stale; }
+
+# Another job may be building there.
+configure_if_stale() {
+  local said
+  if [[ -f build/build.ninja ]]; then
+    said=$(ninja -C build build.ninja) || die "$said"
+  else
+    cmake -S . -B build -G Ninja --log-level=WARNING >/dev/null
+  fi
+}
 
 build_programs() {
   local programs
