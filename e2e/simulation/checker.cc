@@ -180,6 +180,13 @@ void Checker::Compare(const Origin* origin) {
   }
 }
 
+void Checker::StrandGuardsOf(const History& gone) {
+  for (auto& [id, guard] : things_) {
+    if (guard.thing.balancer == gone.thing.id && guard.owner != gone.owner && gone.WasOwnedBy(guard.owner))
+      guard.corner = Corner::kUnfinishedHandover;
+  }
+}
+
 void Checker::Made(const Origin& origin, History& history) {
   const Cluster& cluster = *origin.cluster;
   const Thing& thing = history.thing;
@@ -262,8 +269,7 @@ bool Checker::MayWrite(const Cluster& writer, const Cluster* owner, const Thing&
   }
   // A guard passes on with its balancer, however often that changes hands before the guard is replaced.
   if (const auto guarded = things_.find(before.balancer);
-      guarded != things_.end() && guarded->second.owner == &writer &&
-      std::ranges::any_of(guarded->second.former, [&](const auto& former) { return former.first == owner; })) {
+      guarded != things_.end() && guarded->second.owner == &writer && guarded->second.WasOwnedBy(owner)) {
     return true;
   }
   return !before.identity.empty() && writer.predecessors.contains(owner->name) &&
@@ -278,7 +284,10 @@ void Checker::Changed(const Origin& origin, History& history, const Thing* after
   const char* verb = Deletes(before, after) ? "deleted" : (remarked ? "marked" : "changed");
   const std::string what = fmt::format("{} {} {}", NameOf(origin.cluster), verb, before.ToString());
   stage_.Trace("checker", "{}", what);
-  if (origin.cluster == nullptr) return;
+  if (origin.cluster == nullptr) {
+    if (Deletes(before, after)) StrandGuardsOf(history);
+    return;
+  }
 
   if (!MayWrite(*origin.cluster, history.owner, before, after)) {
     // An address comes loose when the balancer that it served lets it go, and that was a write to the balancer.

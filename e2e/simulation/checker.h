@@ -2,6 +2,7 @@
 // operator/ownership or the planner.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <map>
 
@@ -30,6 +31,10 @@ class Checker {
     std::vector<std::pair<const Cluster*, Instant>> former;
     // Why its owner may not know of it.
     std::optional<Corner> corner;
+
+    bool WasOwnedBy(const Cluster* cluster) const {
+      return std::ranges::any_of(former, [&](const auto& each) { return each.first == cluster; });
+    }
   };
 
   struct Claim {
@@ -91,6 +96,8 @@ class Checker {
   bool MayWrite(const Cluster& writer, const Cluster* owner, const Thing& before, const Thing* after) const;
   std::optional<Corner> Trespass(const Origin& origin, const History& history, const Thing* after) const;
   void Transfer(History& history, const Cluster* to);
+  // Notes the guards that had yet to follow this balancer to its new owner.
+  void StrandGuardsOf(const History& gone);
   void Report(std::optional<Corner> corner, Promise promise, const std::string& what);
 
   Stage& stage_;

@@ -292,9 +292,9 @@ class Inquest {
       const History& each = item.second;
       if (each.owner == nullptr || each.owner == &cluster_ || each.thing.type != type_) return false;
       if (each.thing.id == spec_["existing"]["id"].Text()) return true;
-      const bool related =
-          cluster_.predecessors.contains(each.owner->name) || each.owner->predecessors.contains(cluster_.name) ||
-          std::ranges::count(each.former, &cluster_, [](const auto& former) { return former.first; }) > 0;
+      if (each.thing.id == claim_["status"]["id"].Text() && each.WasOwnedBy(&cluster_)) return true;
+      const bool related = cluster_.predecessors.contains(each.owner->name) ||
+                           each.owner->predecessors.contains(cluster_.name) || each.WasOwnedBy(&cluster_);
       return related && (type_ == Type::kRoute ? each.thing.destination == spec_["destination"].Text()
                                                : SameClaim(identity, each.thing.identity));
     });
@@ -314,9 +314,8 @@ bool IsAccountedFor(const History& history, const Checker& checker) {
   if (history.thing.identity.empty()) return checker.RecordOf(history.owner, history.thing) != nullptr;
   if (history.thing.type == Type::kGuard) {
     const auto balancer = checker.things().find(history.thing.balancer);
-    const auto made_it = [&](const auto& former) { return former.first == history.owner; };
     if (balancer != checker.things().end() &&
-        (balancer->second.owner == history.owner || std::ranges::any_of(balancer->second.former, made_it)))
+        (balancer->second.owner == history.owner || balancer->second.WasOwnedBy(history.owner)))
       return true;
   }
   const Checker::Claim& claim = *checker.ClaimOf(history);

@@ -65,9 +65,18 @@ inline constexpr std::array<std::string_view, 22> kFaultNames{"lost request",
                                                               "meddling"};
 
 // Where a cloud's API makes a promise impossible. docs/promises.md has each under its name.
-enum class Corner { kOverdueCreate, kErasedNote, kIncompleteListing, kIdenticalRoute, kCrossedHandover, kLateChange };
-inline constexpr std::array<std::string_view, 6> kCornerNames{
-    "overdue create", "erased note", "incomplete listing", "identical route", "crossed handover", "late change"};
+enum class Corner {
+  kOverdueCreate,
+  kErasedNote,
+  kIncompleteListing,
+  kIdenticalRoute,
+  kCrossedHandover,
+  kUnfinishedHandover,
+  kLateChange
+};
+inline constexpr std::array<std::string_view, 7> kCornerNames{
+    "overdue create",   "erased note",         "incomplete listing", "identical route",
+    "crossed handover", "unfinished handover", "late change"};
 
 enum class Promise { kHandsOff, kNoLeaks, kBounded, kQuiet, kContained };
 inline constexpr std::array<std::string_view, 5> kPromiseNames{"Hands off", "No leaks", "Bounded", "Quiet",
