@@ -29,7 +29,7 @@ address() {
 }
 
 thread() {
-  need_packages testbed
+  need_packages testbed test
   need_kubernetes_tools
   configure_instrumented "$BUILD" -fsanitize=thread
   export TSAN_OPTIONS=halt_on_error=1:second_deadlock_stack=1
