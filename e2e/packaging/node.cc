@@ -49,7 +49,7 @@ bool Selects(const Json& selector, const Json& object) {
 }  // namespace
 
 Result<std::string> Fetch(int port, std::string_view target) {
-  static const auto transport = Must(http::MakeTransport({.bypass_proxy = true}));
+  const auto transport = Must(http::MakeTransport({.bypass_proxy = true}));
   const http::Url url = TRY(http::Url::Parse(fmt::format("http://127.0.0.1:{}{}", port, target)));
   const http::Response response = TRY(transport->Send({.url = url}));
   if (!response.ok()) return Unavailable(fmt::format("{}: {} {}", target, response.status, response.body));

@@ -1,8 +1,9 @@
 #include "e2e/scenarios/cluster.h"
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <map>
 
 #include "e2e/harness/wait.h"
@@ -106,27 +107,34 @@ Object PodRouteOf(const Machine& machine) {
   return RouteClaim(fmt::format("pods-{}.default.node.claimant", pods));
 }
 
-struct Cluster::Shared {
+struct SharedPlane {
   harness::ControlPlane plane;
   StringMap kubeconfigs;
 
-  Shared() {
+  SharedPlane() {
     plane.Kubectl({"create", "-f", "crds", "-f", "-"}, std::string(kPermissions));
     plane.Kubectl({"wait", "--for=condition=Established", "--timeout=120s", "-f", "crds"});
-    for (const char* name : {kFirst, kSecond}) kubeconfigs[name] = plane.KubeconfigOf(kOperatorNamespace, name);
+    for (const char* name : {Cluster::kFirst, Cluster::kSecond}) {
+      kubeconfigs[name] = plane.KubeconfigOf(kOperatorNamespace, name);
+    }
   }
 };
 
-Cluster::Shared& Cluster::SharedOf(size_t number) {
-  static std::map<size_t, Shared> all;
-  if (const auto found = all.find(number); found != all.end()) return found->second;
-  Shared& made = all[number];
-  // Its connections must close before the HTTP library's thread pool, which is younger than `all`, is destroyed.
-  if (std::atexit([] { all.clear(); }) != 0) throw std::runtime_error("cannot arrange to stop the control plane");
-  return made;
-}
+namespace {
 
-Cluster::Cluster(size_t number) : shared_(SharedOf(number)), plane_(shared_.plane) {
+// Made on first use, and stopped after the last test. At exit would be too late: their connections must close before
+// the HTTP library's thread pool goes.
+class SharedPlanes final : public testing::Environment {
+ public:
+  void TearDown() override { by_number.clear(); }
+
+  std::map<size_t, SharedPlane> by_number;
+};
+auto* const shared_planes = static_cast<SharedPlanes*>(testing::AddGlobalTestEnvironment(new SharedPlanes));
+
+}  // namespace
+
+Cluster::Cluster(size_t number) : shared_(shared_planes->by_number[number]), plane_(shared_.plane) {
   UnregisterWebhook();
   Empty();
   for (const char* name : {kFirst, kSecond}) {

@@ -32,6 +32,8 @@ Object BalancerOf(const Object& service);
 Object PodRouteOf(const Machine& machine);
 inline const Object kAccount{"CloudAccount", "default", ""};
 
+struct SharedPlane;
+
 // A real control plane for the length of one test: it has the CRDs, none of their objects, no Node, no Service of a
 // test, and no webhook. The control plane itself is kept for the next test.
 class Cluster {
@@ -88,13 +90,11 @@ class Cluster {
   std::string Dump();
 
  private:
-  struct Shared;
-  static Shared& SharedOf(size_t number);
   void Empty();
   void AwaitLeaseRights(const std::string& replica, bool allowed);
   harness::Outcome TryAClaim();
 
-  Shared& shared_;
+  SharedPlane& shared_;
   harness::ControlPlane& plane_;
   std::list<Replica> replicas_;
   size_t audit_start_ = 0;
