@@ -135,6 +135,10 @@ TEST_F(Services, HeartbeatsCauseNoRequestAndForeignFirewallsAreIntactAfterWeHave
   if (facts.has_address_pairs) open.address_pairs.insert(nodes[0].PodCidr());
   EXPECT_EQ(cloud.FirewallOf(nodes[0]), open);
 
+  // The account's status trails the claims', and its last write must not count as a heartbeat's.
+  for (const Kind kind : kKinds)
+    EVENTUALLY(cluster.Status(kAccount)["usage"][NamesOf(kind).field]["used"].AsInt(), testing::Optional(Count(kind)));
+
   // The last report needs an answer, which shows that those before it have been seen.
   ForgetCloudRequests();
   cluster.ForgetRequests();
@@ -148,6 +152,7 @@ TEST_F(Services, HeartbeatsCauseNoRequestAndForeignFirewallsAreIntactAfterWeHave
 
   // Sweeps find nothing to do either.
   SweepQuickly(cluster);
+  cluster.Await(kAccount, "Ready");
   replica.AwaitSweeps(1);
   cluster.ForgetRequests();
   replica.AwaitSweeps(1);
