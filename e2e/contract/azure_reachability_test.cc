@@ -72,7 +72,7 @@ TEST_F(AzureTraffic, ANewPublicBalancerOpensItsPortsBeforeItGetsMembers) {
   balancer.manage_security_group = false;
   EXPECT_THAT(us.ImpairmentOf(id, desired),
               IsImpaired(kBlocked, {"Internet is kept from tcp port 30080 of member 192.0.2.11", "DenyAllInBound",
-                                    "Set manageSecurityGroup: true, or run: az network nsg rule create",
+                                    "Set spec.manageSecurityGroup to true, or run: az network nsg rule create",
                                     "--resource-group 'shared-rg' --nsg-name nodes-nsg --name allow-499 --priority 499 "
                                     "--direction Inbound --protocol 'Tcp' --source-address-prefixes Internet "
                                     "--destination-address-prefixes 192.0.2.0/24 --destination-port-ranges '30080'"}));
@@ -117,7 +117,7 @@ TEST_F(AzureTraffic, OneFromAnEarlierReleaseStaysClosedAndKeepsTheRulesThatItHas
   Json document = admin.Get(id.text());
   document.At("tags").Erase("claimant.security-rules");
   admin.Put(id.text(), document);
-  EXPECT_THAT(us.ImpairmentOf(id, desired), IsImpaired(kBlocked, {"Set manageSecurityGroup: true"}));
+  EXPECT_THAT(us.ImpairmentOf(id, desired), IsImpaired(kBlocked, {"Set spec.manageSecurityGroup to true"}));
   EXPECT_THAT(Rules(), IsEmpty());
 
   balancer.manage_security_group = true;

@@ -53,7 +53,7 @@ TEST_P(EitherProvider, WithoutLeaveNothingOpensAndTheMissingRuleIsNamed) {
       "{} {}`",
       source, DefaultGroupOf(bed));
   const auto blocked =
-      IsImpaired(kBlocked, {"\"default\"", "TCP/30080 from " + source, command, "manageSecurityGroup: true"});
+      IsImpaired(kBlocked, {"\"default\"", "TCP/30080 from " + source, command, "spec.manageSecurityGroup to true"});
   Desired desired = PublicTo(bed.backend, 30080);
 
   const ResourceId old = CreateAsBefore("old", desired);
@@ -215,7 +215,7 @@ TEST_P(OvnProvider, PodRoutesFromBeforeOpenNothingAndSayWhatIsMissingOnceThereIs
   EXPECT_THAT(us.Settle(second_id, second), Each(Not(HasSubstr("security group"))));
   EXPECT_THAT(us.ImpairmentOf(first_id, first),
               IsImpaired(kBlocked, {"192.0.2.12", "--remote-ip 10.80.0.0/24 " + DefaultGroupOf(bed),
-                                    "nodeRoutes.manageSecurityGroup: true"}));
+                                    "nodeRoutes.manageSecurityGroup on the CloudAccount to true"}));
 
   for (Desired* each : {&first, &second}) std::get<DesiredRoute>(each->body).manage_security_group = true;
   EXPECT_EQ(us.ImpairmentOf(first_id, first), std::nullopt);

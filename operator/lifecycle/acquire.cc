@@ -84,9 +84,10 @@ ClaimPlan TakeOver(PlanBuilder& plan, const Entry& entry) {
   const bool takes_back = mover.meta.take_back == HandoversOf(mark) || claim.meta.take_back == HandoversOf(mark);
   if (WasOurs(plan, entry) && (listed == nullptr || !takes_back)) {
     return plan.Report(Reason::kOwnedByOther,
-                       "{}, which took it over. Delete this claim, which will not touch it; or list that cluster in "
+                       "{}, which took it over. Delete this {}, which will not touch it; or list that cluster in "
                        "the account's spec.takeOverFrom and run: {} {}={} --overwrite",
-                       whose, KubectlCommand("annotate", mover.name), api::kTakeBackAnnotation, HandoversOf(mark));
+                       whose, plan.WhatUserMade(), KubectlCommand("annotate", mover.name), api::kTakeBackAnnotation,
+                       HandoversOf(mark));
   }
   if (!listed->claim_selector.Matches(mover.meta.labels)) {
     return plan.Report(

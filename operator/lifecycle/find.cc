@@ -68,13 +68,14 @@ ClaimPlan ReportLostMark(PlanBuilder& plan, const Entry& entry) {
   if (entry.another_clusters()) {
     return plan.Report(Reason::kOwnedByOther,
                        "The {} belongs to {}. List that cluster in the account's spec.takeOverFrom, or delete this "
-                       "claim, which will not touch it.",
-                       resource.Describe(), DescribeOwnerOf(*resource.mark));
+                       "{}, which will not touch it.",
+                       resource.Describe(), DescribeOwnerOf(*resource.mark), plan.WhatUserMade());
   }
   return plan.Report(Reason::kLost,
-                     "The {} no longer carries this claim's mark. Adopt it with {}, or delete this claim, "
+                     "The {} no longer carries this claim's mark. Adopt it with {}, or delete this {}, "
                      "which will not touch it.",
-                     resource.Describe(), plan.kind == Kind::kLoadBalancer ? "spec.existing.id" : "spec.existing");
+                     resource.Describe(), plan.kind == Kind::kLoadBalancer ? "spec.existing.id" : "spec.existing",
+                     plan.WhatUserMade());
 }
 
 // A generated claim borrows an inherited address on the strength of its balancer's mark. When that balancer's claim

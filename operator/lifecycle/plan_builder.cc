@@ -51,6 +51,11 @@ bool MayBeServedByStock(const api::ClusterCache& cluster, const api::Claim& clai
 
 }  // namespace
 
+std::string_view PlanBuilder::WhatUserMade() const {
+  const api::Claim* parent = cluster.ParentOf(claim);
+  return api::ServiceOf(parent != nullptr ? *parent : claim) ? "Service" : "claim";
+}
+
 void PlanBuilder::NoteFormerAddress() {
   Box<api::FormerAddress>& former = status().former_address;
   const auto has = [&](const std::string& address) { return std::ranges::count(status().addresses, address) > 0; };
@@ -210,7 +215,7 @@ std::optional<std::string> PlanBuilder::WhyReadOnly() const {
   if (MayBeServedByStock(cluster, claim))
     return "a stock cloud controller may be serving its Service. Stop that controller";
   if (!account().observe) return std::nullopt;
-  return fmt::format("account {} only observes. Set spec.mode on the CloudAccount to Manage", Quote(account_name));
+  return fmt::format("account {} only observes. Set CloudAccount.spec.mode to Manage", Quote(account_name));
 }
 
 bool PlanBuilder::IsRepair(const cloud::Operation& operation, bool towards_spec) const {

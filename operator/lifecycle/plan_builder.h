@@ -38,6 +38,9 @@ class PlanBuilder : public PlanInput {
   const Entry* const held = cache ? HeldBy(claim) : nullptr;
   const Entries marked = cache ? MarkedFor(claim.name) : Entries();
 
+  // "Service" or "claim", for a message that asks the user to delete it.
+  std::string_view WhatUserMade() const;
+
   // The entry must be ours.
   Owned Proof(const Entry& entry) const { return *cache->owner().Prove(entry.resource); }
 

@@ -76,11 +76,11 @@ TEST_F(Planning, IngressSaysHowTrafficArrives) {
 TEST_F(Planning, TroubleIsToldAndTakesNothingAway) {
   GivenAccount("openstack: {}", {Feature::kScopeChanges});
   const Source web = GivenWorkingService();
-  Becomes(balancer, Reason::kCloudError, {"203.0.113.7"}, "spec.listeners[0]: set manageSecurityGroup: true.");
+  Becomes(balancer, Reason::kCloudError, {"203.0.113.7"}, "spec.listeners[0]: set spec.manageSecurityGroup to true.");
   EXPECT_THAT(Settle(web), ElementsAre("status"));
   EXPECT_THAT(
       warnings,
-      ElementsAre(R"(CloudError: spec.ports[0]: set the annotation claimant.dev/manage-security-group: "true".)"));
+      ElementsAre(R"(CloudError: spec.ports[0]: set annotation "claimant.dev/manage-security-group" to true.)"));
 
   Patch(web, "metadata: {annotations: {claimant.dev/scope: Internal}}");
   EXPECT_THAT(Settle(web), ElementsAre("status"));

@@ -109,12 +109,10 @@ TEST(ServiceTerms, AFieldOfTheProviderBecomesItsAnnotationUnlessItIsTheAccounts)
       *std::ranges::find(Clouds(), "openstack", [](const auto& each) { return each.schema.name; });
   EXPECT_EQ(InServiceTerms("spec.openstack.subnet: there are several. Name one.", {}, &provider),
             R"(annotation "loadbalancer.openstack.org/subnet-id": there are several. Name one.)");
-  for (const char* message : {"Check the CloudAccount's spec.openstack.network.", "Set spec.mode on the CloudAccount.",
-                              "spec.openstack.subnet of the CloudAccount: is wrong."}) {
-    EXPECT_EQ(InServiceTerms(message, {}, &provider), message);
-  }
-  EXPECT_EQ(InServiceTerms("Adopt it with spec.existing.id, or delete this claim, which will not touch it.", {}),
-            "Adopt it with the annotation claimant.dev/existing-id, or delete this Service, which will not touch it.");
+  const std::string of_account = "CloudAccount.spec.openstack.subnet: is wrong. Set CloudAccount.spec.mode.";
+  EXPECT_EQ(InServiceTerms(of_account, {}, &provider), of_account);
+  EXPECT_EQ(InServiceTerms("Adopt it with spec.existing.id.", {}),
+            R"(Adopt it with annotation "claimant.dev/existing-id".)");
 }
 
 TEST_F(ServiceSettings, AnInternalAddressThatWasAskedForStaysInTheClaim) {

@@ -1,7 +1,6 @@
 #include "operator/controllers/service/service_terms.h"
 
 #include <algorithm>
-#include <array>
 
 namespace claimant::sources {
 namespace {
@@ -15,6 +14,7 @@ constexpr std::string_view kHealthCheck = "spec.listeners.healthCheck";
 const StringMap kDefaultTerms{
     {"spec.accountName", R"(annotation "claimant.dev/account")"},
     {"spec.existing", "spec.loadBalancerIP"},
+    {"spec.existing.id", R"(annotation "claimant.dev/existing-id")"},
     {"spec.families", "spec.ipFamilies"},
     {"spec.floatingIPClaimNames", "spec.loadBalancerIP"},
     {"spec.listeners.healthCheck", "spec.externalTrafficPolicy"},
@@ -26,17 +26,6 @@ const StringMap kDefaultTerms{
     {"spec.scope", R"(annotation "claimant.dev/scope")"},
     {"spec.sourceRanges", "spec.loadBalancerSourceRanges"},
 };
-
-// Ways out, as a claim would take them and as a Service does.
-constexpr auto kRemedies = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"spec.manageSecurityGroup: true", R"(the annotation claimant.dev/manage-security-group: "true")"},
-    {"manageSecurityGroup: true", R"(the annotation claimant.dev/manage-security-group: "true")"},
-    {"spec.reclaimPolicy to Retain", "the annotation claimant.dev/reclaim-policy to Retain"},
-    {"reclaimPolicy: Retain", "the annotation claimant.dev/reclaim-policy: Retain"},
-    {"Adopt it with spec.existing.id", "Adopt it with the annotation claimant.dev/existing-id"},
-    {"delete this claim, which", "delete this Service, which"},
-    {"Delete this claim, which", "Delete this Service, which"},
-});
 
 // The position in spec.ports of the port that has this listener.
 std::optional<size_t> PortOf(int64_t listener, const cloud::ServiceIntent& intent) {
@@ -79,12 +68,6 @@ std::optional<std::string> AnnotationFor(const std::string& field, const cloud::
   return std::nullopt;
 }
 
-// An account has fields of the same names as a claim's, and the words around one tell which is meant.
-bool IsOfAccount(std::string_view before, std::string_view after) {
-  return before.ends_with("ccount's ") || after.starts_with(" on the CloudAccount") ||
-         after.starts_with(" of the CloudAccount") || after.starts_with(" on CloudAccount");
-}
-
 std::string TermFor(std::string_view path, const cloud::ServiceIntent& intent, const cloud::Cloud* provider) {
   // "spec.listeners[1].certificates[0]" has the field "spec.listeners.certificates" and the index 1.
   std::string field;
@@ -119,20 +102,11 @@ std::string TermFor(std::string_view path, const cloud::ServiceIntent& intent, c
 std::string InServiceTerms(std::string_view message, const cloud::ServiceIntent& intent, const cloud::Cloud* provider) {
   std::string result;
   while (!message.empty()) {
-    const auto* remedy =
-        std::ranges::find_if(kRemedies, [&](const auto& each) { return message.starts_with(each.first); });
     // A word, or one character between words. A sentence's full stop is no part of a path.
     std::string_view word = message.substr(0, std::max<size_t>(1, message.find_first_not_of(kPathCharacters)));
     while (word.size() > 1 && word.ends_with('.')) word.remove_suffix(1);
 
-    if (remedy != kRemedies.end()) {
-      word = remedy->first;
-      result += remedy->second;
-    } else if (word.starts_with("spec.") && !IsOfAccount(result, message.substr(word.size()))) {
-      result += TermFor(word, intent, provider);
-    } else {
-      result += word;
-    }
+    result += word.starts_with("spec.") ? TermFor(word, intent, provider) : std::string(word);
     message.remove_prefix(word.size());
   }
   return result;

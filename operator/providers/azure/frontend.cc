@@ -23,9 +23,9 @@ Result<const Subnet*> SubnetFor(const Topology& topology, const DesiredLoadBalan
     return Ambiguous(fmt::format("spec.azure.subnet: {} has the subnets {}. Name one here or on the CloudAccount.",
                                  network.Describe(), Printable(Join(names))));
   }
-  return NotFound(fmt::format("spec.azure.subnet{}: {} has no subnet {}. It has: {}.",
-                              own ? "" : " of the CloudAccount, or subnetName in azure.json", network.Describe(),
-                              Quote(wanted), names.empty() ? "none" : Printable(Join(names))));
+  return NotFound(fmt::format("{}: {} has no subnet {}. It has: {}.",
+                              own ? "spec.azure.subnet" : "CloudAccount.spec.azure.subnet, or subnetName in azure.json",
+                              network.Describe(), Quote(wanted), names.empty() ? "none" : Printable(Join(names))));
 }
 
 Status CheckPrivateAddress(const IpAddress& address, const Subnet& subnet, const Network& network) {

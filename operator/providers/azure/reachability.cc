@@ -101,12 +101,13 @@ std::string WayOut(const SecurityRule& denial, const SecurityGroup& group, const
                    const Topology& topology) {
   const std::optional<ArmId>& own = topology.placement.security_group;
   if (!own)
-    return "Name that group in spec.azure.securityGroup on the CloudAccount and set manageSecurityGroup: true, or";
+    return "Name that group in spec.azure.securityGroup on the CloudAccount and set spec.manageSecurityGroup to true, "
+           "or";
   if (*own != group.id) return "Claimant writes only to the account's group, so";
   if (group.write_denied)
     return "Give the account Microsoft.Network/networkSecurityGroups/securityRules/write there, or";
   if (AsksForRules(balancer) || denial.priority < kFirstPriority) return "It comes before Claimant's rules, so";
-  return "Set manageSecurityGroup: true, or";
+  return "Set spec.manageSecurityGroup to true, or";
 }
 
 // What must pass the groups on the way to one member.

@@ -36,8 +36,9 @@ Error Explain(const Json& error, ErrorKind fallback) {
     return {ErrorKind::kConflict, message, kBusyPause};
   }
   if (HasAny(codes, {"ScopeLocked"})) {
-    return {ErrorKind::kDenied,
-            message + " Claimant never lifts a lock; to keep an address or a balancer, set reclaimPolicy to Retain."};
+    return {
+        ErrorKind::kDenied,
+        message + " Claimant never lifts a lock; to keep an address or a balancer, set spec.reclaimPolicy to Retain."};
   }
   if (HasAny(codes, {"RouteConflict", "SecurityRuleConflict", "PublicIPAddressCannotBeDeleted", "PublicIPAddressInUse",
                      "PublicIPReferencedByMultiple"})) {

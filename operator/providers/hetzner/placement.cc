@@ -79,7 +79,7 @@ Result<BalancerType> WantedType(const Project& project, const DesiredLoadBalance
   Result<BalancerType> type =
       Pick(project.catalogue.balancer_types, wanted.empty() ? kDefaultType : wanted, "load balancer type");
   if (type) return type;
-  return type.error().In(asked.empty() ? "spec.hetzner.loadBalancerType of the CloudAccount"
+  return type.error().In(asked.empty() ? "CloudAccount.spec.hetzner.loadBalancerType"
                                        : "spec.hetzner.loadBalancerType");
 }
 

@@ -83,7 +83,7 @@ Result<Location> Project::LocationFor(const std::string& asked) const {
   }
   Result<Location> location = Pick(catalogue.locations, wanted, "location");
   if (location) return location;
-  return location.error().In(asked.empty() ? "spec.hetzner.location of the CloudAccount" : "spec.hetzner.location");
+  return location.error().In(asked.empty() ? "CloudAccount.spec.hetzner.location" : "spec.hetzner.location");
 }
 
 Status Project::CheckLocation(const Resource& resource, const std::string& asked) const {

@@ -196,7 +196,7 @@ class FirewallPlanner {
       if (narrow && !IngressOf(firewall_, planned.port->id, {target, anywhere}, Among::kAllGroups).all) {
         narrowed_ = fmt::format(
             "The security groups of {} admit only some clients to {}, such as {}. Say so in spec.sourceRanges, or set "
-            "manageSecurityGroup: true to admit all.",
+            "spec.manageSecurityGroup to true to admit all.",
             planned.address.ToString(), target.ToString(), outside->ToString());
       }
       return Verdict{none, none && !ingress.unseen};
@@ -240,7 +240,7 @@ class FirewallPlanner {
       return cloud::Impairment{Harm::kExposed, *std::move(leak)};
     }
     if (!gaps_.empty())
-      return cloud::Impairment{Harm::kBlocked, DescribeGaps(firewall_, gaps_, "manageSecurityGroup: true")};
+      return cloud::Impairment{Harm::kBlocked, DescribeGaps(firewall_, gaps_, "spec.manageSecurityGroup")};
     if (!narrowed_.empty()) return cloud::Impairment{Harm::kDegraded, narrowed_};
     return std::nullopt;
   }

@@ -142,7 +142,7 @@ Result<http::TransportOptions> TlsOf(const CredentialsFile& file, const cloud::C
 void Overlay(const StringMap& block, Defaults& defaults) {
   const auto take = [&](const char* field, Reference& reference) {
     const std::string text = Lookup(block, field);
-    if (!text.empty()) reference = {text, fmt::format("spec.openstack.{} of the CloudAccount", field)};
+    if (!text.empty()) reference = {text, fmt::format("CloudAccount.spec.openstack.{}", field)};
     return !text.empty();
   };
   if (take("floatingNetwork", defaults.floating_network)) {

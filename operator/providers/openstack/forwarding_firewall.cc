@@ -67,7 +67,7 @@ FirewallPlan PlanForwardedFirewall(const Firewall& firewall, const NodeTraffic& 
     if (narrowed) {
       plan.impairment = {cloud::Impairment::Kind::kDegraded,
                          fmt::format("The security groups of {} admit only some clients to {}, such as {}. Say so in "
-                                     "spec.sourceRanges, or set manageSecurityGroup: true to admit all.",
+                                     "spec.sourceRanges, or set spec.manageSecurityGroup to true to admit all.",
                                      traffic.address.ToString(), rule.to->ToString(), outsider->ToString())};
     } else if (manage == false) {
       const bool shut = traffic.source_ranges.empty() ? !ingress.all && !ingress.unseen : ingress.certainly_none();
@@ -81,7 +81,7 @@ FirewallPlan PlanForwardedFirewall(const Firewall& firewall, const NodeTraffic& 
     }
   }
   if (!gaps.empty())
-    plan.impairment = {cloud::Impairment::Kind::kBlocked, DescribeGaps(firewall, gaps, "manageSecurityGroup: true")};
+    plan.impairment = {cloud::Impairment::Kind::kBlocked, DescribeGaps(firewall, gaps, "spec.manageSecurityGroup")};
   return plan;
 }
 

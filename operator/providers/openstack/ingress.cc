@@ -135,8 +135,9 @@ std::string DescribeGaps(const Firewall& firewall, std::span<const Gap> gaps, st
                                      first.address.ToString(), first.rule.ToString())
                        : fmt::format("Port {} of {} has no security group that admits {}.", Printable(first.port_id),
                                      first.address.ToString(), first.rule.ToString());
-  if (commands.empty()) return fmt::format("{} Give it one, or set {} to let Claimant open it.", cause, setting);
-  return fmt::format("{} Set {} to let Claimant open it, or run `{}`.", cause, setting, Join(commands, " && "));
+  if (commands.empty())
+    return fmt::format("{} Give it one, or set {} to true to let Claimant open it.", cause, setting);
+  return fmt::format("{} Set {} to true to let Claimant open it, or run `{}`.", cause, setting, Join(commands, " && "));
 }
 
 }  // namespace claimant::openstack

@@ -133,10 +133,9 @@ Result<Machine> Instances::Locate(const NodeHints& node) const {
     for (auto [it, end] = by_server_.equal_range(server); it != end; ++it) servers.push_back(&ports_[it->second]);
     servers = Nearest(servers);
     if (servers.empty()) {
-      return NotFound(
-          fmt::format("server {} has no port of this project in the account's network. Check the "
-                      "CloudAccount's spec.openstack.network.",
-                      Quote(server)));
+      return NotFound(fmt::format(
+          "server {} has no port of this project in the account's network. Check CloudAccount.spec.openstack.network.",
+          Quote(server)));
     }
     std::erase_if(found, [&](const Port* port) { return !Has(servers, port); });
     if (found.empty()) found = servers;
@@ -146,8 +145,8 @@ Result<Machine> Instances::Locate(const NodeHints& node) const {
     if (found.empty() && node.addresses.empty()) return NotFound("it has no InternalIP yet. Check its kubelet.");
     if (found.empty()) {
       return NotFound(
-          fmt::format("no port of this project in the account's network has the address {}. Check the "
-                      "CloudAccount's spec.openstack.network.",
+          fmt::format("no port of this project in the account's network has the address {}. Check "
+                      "CloudAccount.spec.openstack.network.",
                       Join(TextsOf(node.addresses), " or ")));
     }
     // Among the ports of one server, the node's first address decides.
@@ -161,7 +160,7 @@ Result<Machine> Instances::Locate(const NodeHints& node) const {
   ids.reserve(found.size());
   for (const Port* port : found) ids.push_back(Printable(port->id));
   return Ambiguous(
-      fmt::format("it could be at port {}. Set spec.openstack.network on the CloudAccount, or give the node "
+      fmt::format("it could be at port {}. Set CloudAccount.spec.openstack.network, or give the node "
                   "the InternalIP of one of them.",
                   Join(ids, " or ")));
 }

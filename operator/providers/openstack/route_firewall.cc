@@ -32,9 +32,8 @@ std::optional<cloud::Impairment> FindBlockage(const Firewall& firewall, const Ru
     gaps.push_back({rule, port->id, port->fixed_ips.front().address});
   }
   if (gaps.empty()) return std::nullopt;
-  return cloud::Impairment{
-      cloud::Impairment::Kind::kBlocked,
-      DescribeGaps(firewall, gaps, "spec.nodeRoutes.manageSecurityGroup: true on the CloudAccount")};
+  return cloud::Impairment{cloud::Impairment::Kind::kBlocked,
+                           DescribeGaps(firewall, gaps, "spec.nodeRoutes.manageSecurityGroup on the CloudAccount")};
 }
 
 }  // namespace
