@@ -203,7 +203,7 @@ class PlanningTest : public testing::Test {
       plan = PlanClaim(TheInput(), controllers::account::ReadinessOf(TheInput()), *cluster.FindClaim(claim));
       states.Remember(claim, plan.state);
       if (plan.warning) warnings.push_back(plan.warning->message);
-    } while (Store(claim));
+    } while (Store(claim) || ConfirmFirstSight(claim));
     if (const auto* send = std::get_if<Send>(&plan.action)) return send->operation.summary();
     if (const auto* read = std::get_if<Read>(&plan.action)) return "read " + read->id.text();
     constexpr std::array kActions{
@@ -252,6 +252,7 @@ class PlanningTest : public testing::Test {
   ClaimStateStore states;
   ClaimPlan plan;
   std::vector<std::string> warnings;
+  bool confirms_first_sight = true;
 
  private:
   void Put(api::Claim claim) {
@@ -262,6 +263,17 @@ class PlanningTest : public testing::Test {
     if (plan.status == cluster.FindClaim(claim)->status || std::holds_alternative<RemoveFinalizer>(plan.action))
       return false;
     Change(claim, [&](api::Claim& each) { each.status = plan.status; });
+    return true;
+  }
+
+  // A claim reads a listed resource before its status names it. Tests that start from a listing need not say so.
+  bool ConfirmFirstSight(const ClaimName& claim) {
+    const api::Claim& stored = *cluster.FindClaim(claim);
+    const auto* read = std::get_if<Read>(&plan.action);
+    const Entry* held = read != nullptr && confirms_first_sight ? TheInput().HeldBy(stored) : nullptr;
+    if (held == nullptr || held->doubtful || held->resource.id != read->id) return false;
+    if (stored.status.readiness || !stored.status.id.empty()) return false;
+    cache.Saw(Resource(held->resource), now);
     return true;
   }
 

@@ -18,7 +18,7 @@ TEST_F(Adoption, OnlyWhatIsUnmarkedIsAdoptedAndItIsThenRetained) {
   cache.Saw(ResourceOf("one", std::nullopt, FloatingIp{}), now);
   EXPECT_EQ(Next(ip), "adopt one");
 
-  Resync({ResourceOf("one", us.PermitFor(ip, true, Origin::kAdopted).mark(), FloatingIp{})});
+  ResyncAndRead({ResourceOf("one", us.PermitFor(ip, true, Origin::kAdopted).mark(), FloatingIp{})});
   Delete(ip);
   EXPECT_EQ(Next(ip), "let go");
 }

@@ -29,6 +29,7 @@ ClaimPlan Provision(PlanBuilder& plan) {
     return *ending;
 
   if (auto ending = NeedRoom(plan)) return *ending;
+  // What replaces an adopted resource gets its clients, so it is retained by default as well.
   const Origin origin = claim.status.adopted ? Origin::kAdopted : Origin::kCreated;
   return plan.actuator.Create(plan, plan.cache->owner().PermitFor(claim.name, plan.Retains(claim), origin));
 }

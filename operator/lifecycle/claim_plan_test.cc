@@ -26,6 +26,7 @@ TEST_F(Lifecycle, ObservingAndPausingSayWhatWouldBeDone) {
 TEST_F(Lifecycle, AChangeIsPrecededByAReadUnlessThereHasJustBeenOne) {
   const ClaimName ip = GivenClaim(kIp, "ip", "{target: {portID: port}}");
   const Resource resource = ResourceOf("one", Ours(ip), FloatingIp{});
+  Change(ip, [](api::Claim& claim) { claim.status.id = "one"; });
   Resync({resource});
   ASSERT_EQ(Next(ip), "attach to port");
   EXPECT_TRUE(Rereads());

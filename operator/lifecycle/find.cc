@@ -201,13 +201,8 @@ Ending Find(PlanBuilder& plan) {
     return ForgetResource(plan);
   }
   const Resource& resource = plan.held->resource;
-  // Since it was listed, a pool's address may have gone to another claim, and a balancer back to the stock controller.
-  const bool changes_hands = IsPooled(resource) || plan.claim.stock_services;
-  // What shows up for a claim that was waiting for something else may be from a stale listing, and deleted long ago.
-  const auto& readiness = plan.claim.status.readiness;
-  const bool unexpected = readiness && readiness->stalled && plan.claim.status.id.empty() && !plan.claim.meta.deleted &&
-                          plan.actuator.TraitsOf(plan).has_address;
-  if ((changes_hands || unexpected) && plan.claim.status.id != resource.id.text() && !plan.held->read)
+  // An address is not published on a listing's word: it may since have been deleted, or have changed hands.
+  if (plan.actuator.TraitsOf(plan).has_address && plan.claim.status.id != resource.id.text() && !plan.held->read)
     return plan.LookUp(resource.id);
   phase = Phase::kIdle;
   state.reading.unread_id.clear();

@@ -32,6 +32,17 @@ TEST_F(Finding, ACreateIsRecordedBeforeItIsSentAndNeverRepeatedWhileUnknown) {
   EXPECT_EQ(Next(ip), "delete late");
 }
 
+TEST_F(Finding, AnAddressIsNotPublishedOnTheWordOfAListing) {
+  confirms_first_sight = false;
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Resync({ResourceOf("deleted", Ours(ip), FloatingIp{Must(IpAddress::Parse("203.0.113.7"))})});
+  EXPECT_EQ(Next(ip), "read deleted");
+  SawGone(ip, "deleted");
+  EXPECT_EQ(Next(ip), "create");
+  EXPECT_THAT(plan.status.addresses, testing::IsEmpty());
+  EXPECT_THAT(warnings, testing::IsEmpty());
+}
+
 TEST_F(Finding, AFailedListingJustifiesNeitherACreateNorLettingGo) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   Resync();
@@ -110,7 +121,7 @@ TEST_F(Finding, ARestoredClaimNeitherCreatesNorGoesUntilAnEarlierCreateWouldBeLi
 
   const Resource landed = ResourceOf("one", Ours(late), FloatingIp{});
   now += kLandingTime - 1s;
-  Resync({landed});
+  ResyncAndRead({landed});
   EXPECT_EQ(Next(late), "Ready");
   now += 1s;
   EXPECT_EQ(Next(none), "relist");

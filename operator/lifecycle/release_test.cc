@@ -178,7 +178,7 @@ TEST_F(Releasing, AnAbandonedClaimGoesWithoutItsAccountAndSaysWhatStays) {
 
 TEST_F(Releasing, ADeletedClaimNamesTheMissingSecretAndGoesOnWhenItIsBack) {
   const ClaimName ip = GivenClaim(kIp, "ip");
-  Resync({ResourceOf("one", Ours(ip), FloatingIp{})});
+  ResyncAndRead({ResourceOf("one", Ours(ip), FloatingIp{})});
   Delete(ip);
   cluster.SetSecret("cloud", std::nullopt);
   EXPECT_EQ(Next(ip), "AccountNotReady");
