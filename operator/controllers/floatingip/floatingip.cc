@@ -147,6 +147,19 @@ const api::Claim* HeirOfNamed(const PlanBuilder& plan) {
   return nullptr;
 }
 
+// A second address under the claim's mark waits for a person, but must not expose an internal balancer meanwhile.
+Ending DetachSpareFromInternalBalancer(PlanBuilder& plan) {
+  for (const Entry* spare : plan.marked) {
+    if (spare == plan.held || !spare->ours()) continue;
+    const Entry* served = BalancerAt(plan, spare->resource.as<FloatingIp>().attached_to);
+    const api::Claim* balancer = served != nullptr ? plan.HolderOf(*served) : nullptr;
+    if (balancer == nullptr || !loadbalancer::IsActive(plan, *balancer) || !loadbalancer::IsInternal(plan, *balancer))
+      continue;
+    if (auto ending = plan.Apply(plan.topology().floating_ips()->Attach(plan.Proof(*spare), ""), *spare)) return ending;
+  }
+  return std::nullopt;
+}
+
 // ---- Releasing
 
 // Detaches a borrowed address from the target that its claim gave it.
@@ -283,9 +296,18 @@ class FloatingIpActuator final : public lifecycle::Actuator, Validator {
     return user != nullptr && loadbalancer::IsLeavingNode(plan, *user) ? loadbalancer::Withdraw(plan) : std::nullopt;
   }
 
-  // A new address would silently take the place of the one that the balancer had under the stock controller.
+  // A new address must not silently take the place of one that the balancer still has.
   Ending Preflight(PlanBuilder& plan) const override {
-    const Entry* balancer = plan.held == nullptr ? plan.BequeatherOf(plan.claim) : nullptr;
+    if (plan.held != nullptr) return DetachSpareFromInternalBalancer(plan);
+    const api::Claim* parent = plan.cluster.ParentOf(plan.claim);
+    if (const auto unlisted = parent ? loadbalancer::UnlistedAddressesOf(plan, *parent) : std::vector<std::string>();
+        !unlisted.empty()) {
+      return plan.Report(
+          Reason::kProvisioning,
+          "Its load balancer had {}, which the cloud does not list. Looking for it for {} before going on.",
+          Join(unlisted), FormatDuration(kLandingTime));
+    }
+    const Entry* balancer = plan.BequeatherOf(plan.claim);
     if (balancer == nullptr) return std::nullopt;
     if (auto ending = plan.NeedFreshListing(plan.kind)) return ending;
     const Entry* inherited = plan.InheritedAddressOf(*balancer);

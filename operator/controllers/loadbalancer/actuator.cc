@@ -18,7 +18,7 @@ constexpr Duration kSlowestReplacement = 1h;
 // The addresses of the balancer's floating IPs.
 std::vector<std::string> FloatingFrontends(const PlanBuilder& plan, const LoadBalancer& balancer) {
   const Addresses addresses = AddressesOf(plan, plan.claim);
-  std::vector<std::string> texts;
+  std::vector<std::string> texts = UnlistedAddressesOf(plan, plan.claim);
   for (const IpAddress& address : addresses.allocated) {
     const std::string text = address.ToString();
     // One that somebody has detached is attached again within moments, which DNS should not get to see.

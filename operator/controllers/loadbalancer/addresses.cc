@@ -267,6 +267,24 @@ Addresses AddressesOf(const PlanInput& input, const api::Claim& balancer) {
   return addresses;
 }
 
+std::vector<std::string> UnlistedAddressesOf(const PlanInput& input, const api::Claim& balancer) {
+  const Listing& listing = input.cache->listing(Kind::kFloatingIp);
+  if (!listing.started || !input.states.Follows(balancer.name) || balancer.status.IsInternal()) return {};
+  if (listing.started->time >= input.states.StateOf(balancer.name).changed_at + kLandingTime) return {};
+  const auto knows = [&](const ClaimName& name) {
+    const api::Claim* claim = input.cluster.FindClaim(name);
+    return claim != nullptr && (!claim->status.id.empty() || claim->status.former_address);
+  };
+  if (std::ranges::any_of(balancer.AddressClaims(), knows)) return {};
+  std::vector<std::string> unlisted = balancer.status.addresses;
+  std::erase_if(unlisted, [&](const std::string& text) {
+    const auto address = IpAddress::Parse(text);
+    return !address || !UsesFloatingIp(input, address->family()) ||
+           !input.cache->WithAddress(Kind::kFloatingIp, text).empty();
+  });
+  return unlisted;
+}
+
 std::optional<Readiness> ExposureOf(const PlanInput& input, const api::Claim& balancer) {
   if (!balancer.desired->as<DesiredLoadBalancer>().internal) return std::nullopt;
   for (const Entry* attached : AddressesAt(input, AttachmentPointOf(input, balancer))) {

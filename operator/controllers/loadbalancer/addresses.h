@@ -59,6 +59,9 @@ struct Addresses {
   std::optional<api::Readiness> unready;  // Why one of them does not lead to the balancer, or is not as desired.
 };
 Addresses AddressesOf(const PlanInput& input, const api::Claim& balancer);
+// The addresses in the balancer's status that this leader has not seen, since its first listings may be older than they
+// are, and that no claim remembers. The balancer goes on showing them, and gets no new one in their place.
+std::vector<std::string> UnlistedAddressesOf(const PlanInput& input, const api::Claim& balancer);
 // Why an internal balancer can be reached from outside, if it can.
 std::optional<api::Readiness> ExposureOf(const PlanInput& input, const api::Claim& balancer);
 

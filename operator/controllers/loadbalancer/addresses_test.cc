@@ -61,6 +61,37 @@ TEST_F(BalancerAddresses, AnAddressThatTheFirstListingMissesIsShownUntilItsClaim
   EXPECT_THAT(plan.status.addresses, testing::IsEmpty());
 }
 
+TEST_F(BalancerAddresses, AnAddressThatLostItsClaimAndThatTheFirstListingMissesIsNeitherDroppedNorReplaced) {
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", kWeb);
+  Change(web, [](api::Claim& claim) { claim.status = {.id = "lb", .addresses = {"203.0.113.7"}}; });
+  const Resource balancer = ResourceOf("lb", Ours(web), LoadBalancer{.attachment_point = "vip"});
+  Resync({balancer});
+  ASSERT_EQ(Next(web), "put address claim");
+  EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.7"));
+  const ClaimName ip = GivenClaim(kIp, api::GeneratedAddressOf(web).name, "{reclaimPolicy: Delete}");
+  Change(ip, [&](api::Claim& claim) {
+    claim.meta.controller = api::Metadata::Controller{.kind = "LoadBalancerClaim", .name = web.name, .uid = web.name};
+  });
+  EXPECT_EQ(Next(ip), "Provisioning");
+  EXPECT_THAT(Message(), HasSubstr("had 203.0.113.7"));
+
+  now += kLandingTime;
+  Resync({balancer});
+  EXPECT_EQ(Next(ip), "create");
+  Next(web);
+  EXPECT_THAT(plan.status.addresses, testing::IsEmpty());
+}
+
+TEST_F(BalancerAddresses, ASecondAddressWithOneMarkDoesNotExposeAnInternalBalancer) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  const ClaimName web =
+      GivenClaim(Kind::kLoadBalancer, "web", "{scope: Internal, listeners: [{port: 80}], members: {addresses: []}}");
+  Resync({ResourceOf("a", Ours(ip), FloatingIp{}), ResourceOf("b", Ours(ip), FloatingIp{.attached_to = "vip"}),
+          ResourceOf("web", Ours(web), LoadBalancer{.attachment_point = "vip"})});
+  ASSERT_EQ(Next(ip), "detach");
+  EXPECT_EQ(std::get<Send>(plan.action).operation.target()->text(), "b");
+}
+
 TEST_F(BalancerAddresses, AnAddressInUseIsAttachedAndWaitsForItsBalancer) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   const ClaimName web =
