@@ -36,6 +36,19 @@ void StopSparing(PlanBuilder& plan, AbandonedCreates& creates) {
   }
 }
 
+// A takeover by replacement ends in a create. If its outcome is unknown, the claim fills the gap with another at once.
+bool MayHaveSentReplacement(PlanBuilder& plan) {
+  return plan.state().writing.acquisition_lands_by && plan.marked.empty() &&
+         plan.actuator.TraitsOf(plan).acquired_by_replacement;
+}
+
+ClaimPlan Record(PlanBuilder& plan, api::AbandonedCreate create) {
+  AbandonedCreates creates = plan.account().status.abandoned_creates;
+  if (creates.size() >= api::AccountStatus::kMaxAbandonedCreates) creates.erase(creates.begin());
+  creates.push_back(std::move(create));
+  return plan.Do(StoreAbandonedCreates{std::move(creates)});
+}
+
 }  // namespace
 
 bool CouldUse(const PlanInput& input, const ClaimName& name, const Entry& overdue) {
@@ -52,18 +65,19 @@ Ending RecordAbandonedCreates(PlanBuilder& plan) {
   const ClaimName& name = plan.claim.name;
   const AbandonedCreates& stored = plan.account().status.abandoned_creates;
   Creation& creation = plan.state().creation;
-  const bool abandoning = creation.phase == Creation::Phase::kAbandoned;
-  if (!abandoning && std::ranges::count(stored, name, &api::AbandonedCreate::claim) == 0) return std::nullopt;
+  const bool has_record = std::ranges::count(stored, name, &api::AbandonedCreate::claim) > 0;
+  if (!has_record && MayHaveSentReplacement(plan))
+    return Record(plan, {name, creation.nonce(), std::chrono::floor<std::chrono::seconds>(plan.wall_now)});
+  if (creation.phase == Creation::Phase::kAbandoned) {
+    const auto is_pending = [&](const auto& each) { return each.claim == name && each.nonce == creation.nonce(); };
+    const std::string spared = plan.held ? plan.held->resource.id.text() : "";
+    if (std::ranges::none_of(stored, is_pending))
+      return Record(plan, {name, creation.nonce(), *creation.pending_create, spared});
+    creation.phase = Creation::Phase::kIdle;
+  }
+  if (!has_record) return std::nullopt;
 
   AbandonedCreates creates = stored;
-  const auto is_pending = [&](const auto& each) { return each.claim == name && each.nonce == creation.nonce(); };
-  if (abandoning && std::ranges::none_of(stored, is_pending)) {
-    if (creates.size() >= api::AccountStatus::kMaxAbandonedCreates) creates.erase(creates.begin());
-    creates.push_back(
-        {name, creation.nonce(), *creation.pending_create, plan.held ? plan.held->resource.id.text() : ""});
-    return plan.Do(StoreAbandonedCreates{std::move(creates)});
-  }
-  if (abandoning) creation.phase = Creation::Phase::kIdle;
 
   const Entry* kept = plan.held != nullptr ? plan.held : UsableOverdue(plan);
   kept != nullptr && kept->ours() ? Spare(name, kept->resource, creates) : StopSparing(plan, creates);

@@ -228,7 +228,8 @@ class RouteActuator final : public lifecycle::Actuator, Validator {
   }
 
   Ending Finalize(PlanBuilder& plan) const override {
-    const bool retain = plan.Retains(plan.claim);
+    // A record that covers no route would only keep others from the destination.
+    const bool retain = plan.Retains(plan.claim) && (plan.held == nullptr || !IsReservation(*plan.held));
     if (auto ending = retain ? std::nullopt : AwaitChange(plan)) return ending;
     return Release(plan, retain);
   }

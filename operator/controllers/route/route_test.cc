@@ -37,6 +37,30 @@ TEST_F(Routes, ARouteWithoutARecordIsMadeAgainOnlyAfterAGapThatAHandoverCouldExp
   EXPECT_EQ(Next(vpn), "create");
 }
 
+TEST_F(Routes, ARecordIsRetainedOnlyIfItCoversARoute) {
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  Change(vpn, [](api::Claim& claim) { claim.retain = true; });
+  Delete(vpn);
+  Resync({ResourceOf("record", Ours(vpn, true), Vpn(true, true))});
+  EXPECT_EQ(Next(vpn), "let go");
+  Resync({ResourceOf("record", Ours(vpn, true), Vpn(false, false))});
+  EXPECT_EQ(Next(vpn), "delete record");
+}
+
+TEST_F(Routes, AReplacementThatMayStillLandIsRecordedBeforeTheGapIsFilled) {
+  topology->can.lacks[Feature::kRouteRecords] = topology->can.lacks[Feature::kRetainedRoutes] = "has none.";
+  GivenAccount(fmt::format("takeOverFrom: [{{clusterID: {}, claimSelector: {{}}}}]", kThem));
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  ResyncAndRead({ResourceOf("theirs", OwnerOf("blue", kThem).PermitFor(vpn, false).mark(), Vpn(true, true))});
+  ASSERT_EQ(Next(vpn), "take over theirs");
+  End(vpn, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "the reply was lost."}));
+  SawGone(vpn, "theirs");
+  StoreRecord(vpn);
+  EXPECT_EQ(Next(vpn), "create");
+  EXPECT_THAT(TheInput().account().status.abandoned_creates,
+              ElementsAre(testing::Field(&api::AbandonedCreate::claim, vpn)));
+}
+
 TEST_F(Routes, ARepairThatKeepsBeingUndoneBacksOff) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
   std::vector<std::string> answers;
