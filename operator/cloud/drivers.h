@@ -46,6 +46,9 @@ class DriverOf : public Driver {
   virtual Result<Operation> Create(const Permit& permit, const Spec& desired) const = 0;
   // The next thing to do until the resource is as desired.
   virtual Result<Next> Converge(const Owned& resource, const Spec& desired) const = 0;
+  // Like Acquire, for a resource that was made elsewhere. A driver overrides this if the spec decides which of the
+  // resource's parts become the claim's.
+  virtual Result<Next> Adopt(const Acquisition& resource, const Spec& /*desired*/) const { return Acquire(resource); }
 };
 
 class FloatingIps : public DriverOf<DesiredFloatingIp> {

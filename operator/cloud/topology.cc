@@ -37,4 +37,8 @@ Result<Next> Topology::Acquire(const Acquisition& resource) const {
   return driver(resource->kind())->Acquire(resource);
 }
 
+Result<Next> Topology::Adopt(const Acquisition& resource, const Desired& desired) const {
+  return std::visit([&](const auto& spec) { return DriverFor(*this, spec)->Adopt(resource, spec); }, desired.body);
+}
+
 }  // namespace claimant::cloud

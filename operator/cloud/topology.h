@@ -35,6 +35,7 @@ class Topology {
   Result<Next> UpdateMark(const Owned& resource, const Mark& mark) const;
   Result<Next> Delete(const Owned& resource) const;
   Result<Next> Acquire(const Acquisition& resource) const;
+  Result<Next> Adopt(const Acquisition& resource, const Desired& desired) const;
 };
 
 }  // namespace claimant::cloud

@@ -63,7 +63,9 @@ ClaimPlan Acquire(PlanBuilder& plan, const Entry& entry, const std::optional<Acq
   // claim needs its place under the limit before the delete.
   const bool replacing = plan.actuator.TraitsOf(plan).acquired_by_replacement;
   if (const auto reached = replacing ? CheckLimits(plan, plan.claim) : std::nullopt) return plan.Report(*reached);
-  ClaimPlan result = *plan.Apply(plan.topology().Acquire(*proof), entry, Send::Purpose::kAcquire);
+  const cloud::Topology& topology = plan.topology();
+  Result<cloud::Next> next = proof->adopting() ? topology.Adopt(*proof, plan.desired()) : topology.Acquire(*proof);
+  ClaimPlan result = *plan.Apply(std::move(next), entry, Send::Purpose::kAcquire);
   if (replacing && std::holds_alternative<Send>(result.action))
     result.state.creation.phase = Creation::Phase::kReserved;
   return result;

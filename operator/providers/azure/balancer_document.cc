@@ -246,6 +246,13 @@ bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<Frontend
   return changed;
 }
 
+void TakeOverRules(Json& document, const ArmId& id, const DesiredLoadBalancer& balancer) {
+  if (document["properties"]["loadBalancingRules"].Items().empty()) return;
+  const std::string frontend = ToLower(OwnFrontend(document)["name"].Text());
+  for (const Listener& listener : RuleListenersOf(balancer))
+    TakeOverRule(document.At("properties").At("loadBalancingRules"), RuleFor(listener, id, frontend, balancer));
+}
+
 void RecordZones(Json& document, const Json& frontend) {
   std::vector<std::string> zones;
   for (const Json& zone : frontend["zones"].Items()) zones.push_back(zone.Text());

@@ -22,6 +22,8 @@ bool AddPool(Json& document);
 // a listener's port becomes that listener's, and keeps the tuning that the claim does not state.
 bool ShapeBalancer(Json& document, const ArmId& id, const std::optional<Frontend>& frontend,
                    const DesiredLoadBalancer& balancer);
+// Only renames those rules, which go on leading where they did.
+void TakeOverRules(Json& document, const ArmId& id, const DesiredLoadBalancer& balancer);
 // The pool's own document. Its addresses need a write of their own: Azure may ignore them in the balancer's.
 bool ShapePool(Json& pool, const ArmId& network, const std::vector<IpAddress>& members);
 

@@ -142,7 +142,7 @@ class PublicIps final : public cloud::FloatingIps {
   Result<Next> Acquire(const Acquisition& ip) const override {
     if (std::optional<Next> wait = WhileBusy(*ip)) return *std::move(wait);
     TRY(topology_.CheckListable(IdOf(*ip)));
-    return Retag(ip, topology_.placement);
+    return Retag(ip, topology_.placement, DocumentOf(*ip));
   }
 
   Result<Next> Delete(const Owned& ip) const override {

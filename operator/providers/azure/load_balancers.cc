@@ -282,11 +282,15 @@ class LoadBalancers final : public cloud::LoadBalancers {
   }
 
   Result<Next> Acquire(const Acquisition& balancer) const override {
-    if (std::optional<Next> first = Preliminary(balancer)) return *std::move(first);
-    Next next = TRY(Retag(balancer, topology_.placement));
-    if (balancer.adopting()) TRY(CheckAdoptable(*balancer, topology_));
-    TRY(CheckReadable(DocumentOf(*balancer)));
-    return next;
+    return AcquireAs(balancer, DocumentOf(*balancer));
+  }
+
+  // The listeners' rules become the claim's together with the mark. One that was left for later would stay for good if
+  // the claim dropped its port meanwhile, and lead to whichever Service got the node port next.
+  Result<Next> Adopt(const Acquisition& balancer, const Spec& desired) const override {
+    Json document = DocumentOf(*balancer);
+    TakeOverRules(document, IdOf(*balancer), desired);
+    return AcquireAs(balancer, std::move(document));
   }
 
   Result<Next> Delete(const Owned& balancer) const override {
@@ -306,6 +310,15 @@ class LoadBalancers final : public cloud::LoadBalancers {
   }
 
  private:
+  Result<Next> AcquireAs(const Acquisition& balancer, Json document) const {
+    if (std::optional<Next> first = Preliminary(balancer)) return *std::move(first);
+    const Status readable = CheckReadable(document);
+    Next next = TRY(Retag(balancer, topology_.placement, std::move(document)));
+    if (balancer.adopting()) TRY(CheckAdoptable(*balancer, topology_));
+    TRY(readable);
+    return next;
+  }
+
   const Topology& topology_;
 };
 

@@ -228,9 +228,8 @@ Status CheckFit(const Placement& placement, const Resource& resource) {
   return Invalid(fmt::format("the {} {}.", resource.Describe(), fault));
 }
 
-Request WithTags(const Resource& resource, const Json& tags, const Mark& mark, std::string_view verb) {
-  Json document = DocumentOf(resource);
-  document.Set("tags", WithMark(tags, mark));
+Request Marking(const Resource& resource, Json document, const Mark& mark, std::string_view verb) {
+  document.Set("tags", WithMark(document["tags"], mark));
   return cloud::Expecting(mark,
                           Rewrite(resource, fmt::format("{} {}", verb, resource.Describe()), std::move(document)));
 }
@@ -244,14 +243,15 @@ Json NewDocument(const Placement& placement, const Permit& permit) {
 }
 
 cloud::Next Retag(const Owned& resource, const Mark& mark) {
-  return cloud::Operation(resource, WithTags(*resource, DocumentOf(*resource)["tags"], mark, "change the tags of"));
+  return cloud::Operation(resource, Marking(*resource, DocumentOf(*resource), mark, "change the tags of"));
 }
 
-Result<cloud::Next> Retag(const Acquisition& resource, const Placement& placement) {
+Result<cloud::Next> Retag(const Acquisition& resource, const Placement& placement, Json document) {
   TRY(CheckFit(placement, *resource));
-  Json stripped = Json::Object({{"tags", WithoutStockTags(DocumentOf(*resource)["tags"])}});
-  ShapeHomeTag(stripped, IdOf(*resource), placement);
-  return cloud::Operation(resource, WithTags(*resource, stripped["tags"], resource.permit().mark(), VerbOf(resource)));
+  document.Set("tags", WithoutStockTags(document["tags"]));
+  ShapeHomeTag(document, IdOf(*resource), placement);
+  return cloud::Operation(resource,
+                          Marking(*resource, std::move(document), resource.permit().mark(), VerbOf(resource)));
 }
 
 Request::Request(Write what, ArmId target, std::string description, Json document)

@@ -56,7 +56,8 @@ struct Request {
 Json NewDocument(const Placement& placement, const Permit& permit);
 // These write the whole document, since Azure is not known to honour If-Match on a PATCH of the tags.
 cloud::Next Retag(const Owned& resource, const Mark& mark);
-Result<cloud::Next> Retag(const Acquisition& resource, const Placement& placement);
+// `document` is the resource's, with whatever else is to change in the same write.
+Result<cloud::Next> Retag(const Acquisition& resource, const Placement& placement, Json document);
 inline const char* VerbOf(const Acquisition& resource) { return resource.adopting() ? "adopt" : "take over"; }
 
 // A PUT of the whole resource, on the condition that it is still as it was read.
