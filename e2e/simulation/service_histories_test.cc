@@ -288,6 +288,31 @@ TEST_F(ServiceHistory, ATypoInTheSelectorDuringAnAdoptionLeavesTheBalancerItsMem
   EXPECT_THAT(ConditionText(web), StartsWith("NoMembers"));
 }
 
+TEST_F(ServiceHistory, APortThatIsDroppedRightAfterAnAdoptionLeavesNoRuleOnAzure) {
+  Start("azure");
+  history->migration().Adopt(services(), services().Plain(web.name));
+  while (run->checker().HeldBy(cluster(), kClaimOfWeb).empty()) run->Wait(10ms);
+  services().Edit(web, [&](Json& service) { service.At("spec").At("ports").Items()[0].Set("port", 81); });
+  EXPECT_EQ(Settle(), "");
+  const CloudResource& balancer = run->checker().HeldBy(cluster(), kClaimOfWeb).at(0)->resource;
+  EXPECT_THAT(project().ForwardingOf(balancer).paths, AllOf(SizeIs(2), testing::Each(StartsWith("81>"))));
+}
+
+TEST_F(ServiceHistory, AnAddressThatAzureFailsToHandBackIsProvisionedAgain) {
+  StartUnderStock("azure");
+  history->migration().StopStock();
+  run->Settle();
+  int writes = 0;
+  run->network().script = [&](const http::Request& request) {
+    const bool of_address = request.method == "PUT" && request.url.path.find("publicIPAddresses") != std::string::npos;
+    return of_address && ++writes == 1 ? std::optional(Fault::kFailedOperation) : std::nullopt;
+  };
+  ASSERT_TRUE(history->migration().HandBack());
+  history->migration().StartStock();
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(writes, 2);
+}
+
 TEST_F(ServiceHistory, AnUnpublishedAddressOfAnotherFamilyThatWasLeftUnderAShareIsReplaced) {
   Start("azure", [](Cluster& each) { each.has_ipv6 = true; });
   Json first = services().Plain(web.name);

@@ -111,7 +111,11 @@ Status DropClaim(runtime::Store& store, const Json& claim) {
 Status HandBackResource(const HandBackPlan& plan, const Parcel& parcel, const Resource& resource, Clock& clock) {
   const Place& home = *plan.project.home;
   const Status done = Drive(home, resource, clock, [&](const Resource& now) -> Result<std::optional<cloud::Next>> {
-    if (!now.mark) return std::optional<cloud::Next>();
+    if (!now.mark) {
+      const std::optional<Usable> ip = now.kind() == Kind::kFloatingIp ? plan.owner.Borrow(now) : std::nullopt;
+      const cloud::Next rest = ip ? home.topology->succession()->FinishHandBack(*ip) : cloud::Settled{};
+      return std::holds_alternative<cloud::Settled>(rest) ? std::nullopt : std::optional(rest);
+    }
     const std::optional<Owned> owned = plan.owner.Prove(now);
     if (!owned || now.mark->identity != resource.mark->identity)
       return Invalid("it has changed hands since it was read.");

@@ -91,6 +91,8 @@ class Succession {
   // and has lost our mark or is gone. That write comes last, so this is never Settled. A balancer is handed back before
   // its floating IPs.
   virtual Result<Next> HandBack(const Owned& resource, const StockOwner& owner) const = 0;
+  // For a floating IP that has just lost our mark: the next thing to do until that write has taken full effect.
+  virtual Next FinishHandBack(const Usable& /*ip*/) const { return Settled{}; }
 };
 
 }  // namespace claimant::cloud

@@ -133,6 +133,11 @@ class Succession final : public cloud::Succession {
     return WhileBusy(*resource).value_or(operation);
   }
 
+  // A write that fails may still change the tags, and a failed address would block the stock controller's balancer.
+  cloud::Next FinishHandBack(const Usable& ip) const override {
+    return WhileBusy(*ip).value_or(OrProvisionAgain(ip, cloud::Settled{}));
+  }
+
  private:
   const Topology& topology_;
 };

@@ -281,7 +281,7 @@ Operation Destroy(const Owned& resource, cloud::Expected expected) {
   return {resource, cloud::Expecting(std::move(expected), std::move(request))};
 }
 
-cloud::Next OrProvisionAgain(const Owned& resource, cloud::Next next) {
+cloud::Next OrProvisionAgain(const Usable& resource, cloud::Next next) {
   if (!HasFailed(*resource) || std::holds_alternative<Operation>(next)) return next;
   return Operation(resource, Rewrite(*resource, fmt::format("provision the failed {} again", resource->Describe()),
                                      DocumentOf(*resource)));

@@ -64,7 +64,7 @@ inline const char* VerbOf(const Acquisition& resource) { return resource.adoptin
 Request Rewrite(const Resource& resource, std::string summary, Json document);
 cloud::Operation Destroy(const Owned& resource, cloud::Expected expected = cloud::Deletes{});
 // Only another write takes a resource out of Failed, and until then nothing can refer to it.
-cloud::Next OrProvisionAgain(const Owned& resource, cloud::Next next);
+cloud::Next OrProvisionAgain(const Usable& resource, cloud::Next next);
 // A write now would be refused, or would cancel the operation that is running.
 std::optional<cloud::Next> WhileBusy(const Resource& resource);
 
