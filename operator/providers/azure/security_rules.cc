@@ -135,7 +135,13 @@ std::optional<Request> NextRuleRemoval(const Resource& balancer) {
 
 std::vector<const SecurityRule*> RulesOf(const Owned& balancer) {
   const Result<SecurityGroup>& group = SecurityGroupOf(*balancer);
-  return group ? RulesOf(*group, IdOf(*balancer), balancer.mark().identity) : std::vector<const SecurityRule*>();
+  if (!group) return {};
+  const std::string& identity = balancer.mark().identity;
+  std::vector<const SecurityRule*> rules = RulesOf(*group, IdOf(*balancer), identity);
+  // A balancer that has never changed hands has inherited no rule. Another cluster's is for an earlier one of its name.
+  if (HandoversOf(balancer.mark()) == 0 && OriginOf(balancer.mark()) == Origin::kCreated && !AreRemains(*balancer))
+    std::erase_if(rules, [&](const SecurityRule* rule) { return rule->Identity() != identity; });
+  return rules;
 }
 
 }  // namespace claimant::azure
