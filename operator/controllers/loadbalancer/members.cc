@@ -120,7 +120,7 @@ Ending ResolveMembers(PlanBuilder& plan) {
   if (members.empty()) {
     plan.outcome() = WhyNoMembers(plan, claim);
     // A typo in a selector must not empty a balancer.
-    if (plan.held) members = plan.topology().load_balancers()->PresentMembers(plan.Proof(*plan.held));
+    if (plan.held) unready = members = plan.topology().load_balancers()->PresentMembers(plan.Proof(*plan.held));
   }
   balancer.members.assign(members.begin(), members.end());
   balancer.unready_members.assign(unready.begin(), unready.end());

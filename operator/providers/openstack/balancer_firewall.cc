@@ -223,6 +223,12 @@ class FirewallPlanner {
     for (const Cidr& source : sources) {
       Need({target, source}, [&](const PlannedMember& planned, const Ingress& /*of the source*/) {
         const Ingress anyone = IngressAt(planned, {target, Cidr(Vip(), 0)});
+        if (policy_ == OpenPolicy::kNever && anyone.certainly_none() && anyone.by_group) {
+          narrowed_ = fmt::format(
+              "The security groups of {} admit only the members of a group to {}. To admit other clients, set "
+              "spec.manageSecurityGroup to true.",
+              planned.address.ToString(), target.ToString());
+        }
         return Verdict{!IngressAt(planned, {target, nearest}).all,
                        source.Contains(nearest) && anyone.certainly_none() && !anyone.by_group};
       });

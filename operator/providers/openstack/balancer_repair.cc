@@ -154,7 +154,9 @@ class Repair {
 
   std::optional<Request> FixMonitor(const Listener& listener, const Pool& pool) const {
     if (!pool.monitor) {
-      if (!listener.health_check) return std::nullopt;
+      // ovn fails a monitor over a member that has no port, as one that has outlasted its machine.
+      const auto is_dead = [](const PlannedMember& each) { return !each.ready && each.port == nullptr; };
+      if (!listener.health_check || (spec_.ovn() && std::ranges::any_of(plan_.members, is_dead))) return std::nullopt;
       return InActivePool(pool, kMonitors.Post("add a health monitor to listener " + Describe(listener),
                                                spec_.NewMonitor(listener).Set("pool_id", pool.id)));
     }
