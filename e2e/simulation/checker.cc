@@ -239,6 +239,8 @@ void Checker::Made(const Origin& origin, History& history) {
   if (claim == nullptr) return env_.Fail(Promise::kNoLeaks, what + " without the mark of any of its claims");
   // A route that has no record has no room to say so, and is never retained.
   history.adopted = project_.traits().route_records && (*claim->object)["spec"].Has("existing");
+  // What replaces an adopted address keeps its policy.
+  history.adopted |= resource.type == Type::kAddress && (*claim->object)["status"]["adopted"] == true;
   // A route whose name is its mark changes hands by being replaced.
   if (auto replaced = clusters_.at(cluster.name).replaced.extract(resource.destination)) {
     history.former.emplace_back(replaced.mapped(), env_.Now());

@@ -340,13 +340,14 @@ class ClaimCheck {
            });
   }
 
-  // The address is in use by a balancer that was retained or taken over or, if it is borrowed, by a machine.
+  // The address is in use by a balancer that was retained or taken over or, if it was made elsewhere, by a machine.
   bool ItsAddressIsInUse() const {
     return std::ranges::any_of(AddressClaims(), [&](const Key& key) {
       const History* address = ShownBy(key);
       if (address == nullptr || address->resource.attached_to.empty()) return false;
       const History* user = Named(address->resource.attached_to);
-      return user != nullptr ? user != Held() : address->owner == nullptr && project_.traits().users_refer_to_addresses;
+      const bool made_elsewhere = address->owner == nullptr || address->adopted;
+      return user != nullptr ? user != Held() : made_elsewhere && project_.traits().users_refer_to_addresses;
     });
   }
 
@@ -419,7 +420,11 @@ class ClaimCheck {
     const std::string identity = IdentityOf(cluster_, key_);
     return std::ranges::count_if(checker_.resources(), [&](const auto& item) {
       const History& each = item.second;
-      if (each.owner == nullptr || each.owner == &cluster_ || each.resource.type != type_) return false;
+      if (each.owner == nullptr || each.owner == &cluster_) return false;
+      // The rules of a balancer that has gone stand in for it.
+      if (IsLeftover(each, checker_) && !each.resource.protects.empty())
+        return each.resource.protects == claim_["status"]["id"].Text();
+      if (each.resource.type != type_) return false;
       if (each.resource.id == spec_["existing"]["id"].Text()) return true;
       if (each.resource.destination != spec_["destination"].Text()) return false;
       if (each.resource.id == claim_["status"]["id"].Text() && each.WasOwnedBy(&cluster_)) return true;

@@ -19,11 +19,12 @@ std::set<std::string> Common(std::set<std::string> one, const std::set<std::stri
 }
 
 // Neutron's default group admits its own members, who may be all the clients that an internal ovn balancer has. So
-// where Claimant may not open the firewall, that is no fault.
-bool MayServeOnlyPeers(const Service& service, const Project& project) {
-  const bool left_to_user = service.setting().value_or(Setting()).effect == "firewall" || service.IsInherited();
-  return left_to_user && service.IsInternal() && project.traits().provider == "openstack" &&
-         !project.traits().trusted_checks;
+// where Claimant may not open the firewall that is no fault, provided that the Service says so.
+bool MayServeOnlyPeers(const Service& service, const Json& claim, const Project& project) {
+  const bool left_to_user = service.setting().value_or(Setting()).effect == "firewall" || service.IsInherited() ||
+                            claim["status"]["adopted"] == true;
+  return left_to_user && !service.Condition()["message"].Text().empty() && service.IsInternal() &&
+         project.traits().provider == "openstack" && !project.traits().trusted_checks;
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ std::string ReachCheck::LossAt(const Service& service, const std::string& addres
     if (path->machine == nullptr || !fit.contains(path->machine->name)) return path->ToString() + " leads to no pod";
     if (!LeadsToPods(*path, port)) return path->ToString() + " leads to the wrong port";
     const IpAddress client = ClientsOf(project_, path->address.family(), service.IsInternal()).welcome;
-    if (!path->admits(client) && !MayServeOnlyPeers(service, project_))
+    if (!path->admits(client) && !MayServeOnlyPeers(service, BalancerClaimOf(cluster_, service), project_))
       return fmt::format("a firewall keeps {} from {}", client.ToString(), path->ToString());
     idle.erase(path->machine->name);
   }
@@ -89,11 +90,15 @@ std::string ReachCheck::Loss(const Service& service) const {
   return "";
 }
 
+// On Azure an adopted balancer keeps a rule whose port the Service had dropped before that became a listener.
+bool ReachCheck::MayKeepItsOwnRule(const Service& service) const {
+  return cluster_.changed_before_take_over && project_.traits().provider == "azure" &&
+         BalancerClaimOf(cluster_, service)["status"]["adopted"] == true;
+}
+
 // A sharer that is refused keeps the ports that it had, which its Service no longer tells.
 std::string ReachCheck::ExtraPort(const Service& service) const {
-  // On Azure an adopted balancer keeps a rule whose port the Service had dropped before that became a listener.
-  const bool may_keep_rule = cluster_.changed_before_take_over && project_.traits().provider == "azure";
-  if (may_keep_rule && BalancerClaimOf(cluster_, service)["spec"].Has("existing")) return "";
+  if (MayKeepItsOwnRule(service)) return "";
   std::vector<Json> asked;
   for (const Service& other : ServicesOf(cluster_, project_)) {
     if (&BalancerClaimOf(cluster_, other) != &BalancerClaimOf(cluster_, service)) continue;
@@ -116,10 +121,25 @@ std::string ReachCheck::Exposure(const Service& service) const {
     if (path.is_public && service.IsInternal()) return "it is internal, and " + path.ToString() + " is public";
     const IpAddress stranger = ClientsOf(project_, path.address.family(), service.IsInternal()).stranger;
     const bool in_use = path.is_public || std::ranges::count(published, path.address.ToString()) > 0;
+    const auto is_served = [&](const Json& port) { return Serves(path, port); };
+    if (MayKeepItsOwnRule(service) && std::ranges::none_of(service.Ports(), is_served)) continue;
     if (service.HasRanges() && in_use && path.admits(stranger))
       return fmt::format("{} gets through to {} from outside its source ranges", stranger.ToString(), path.ToString());
   }
   return ExtraPort(service);
+}
+
+// Except on OpenStack, all listeners have the same members. So none joins while one listener leads to an outdated port.
+bool ReachCheck::HasOutdatedPool(const Json& claim) const {
+  if (project_.traits().provider == "openstack" || IsReady(claim)) return false;
+  return std::ranges::any_of(paths_, [&](const Path& path) {
+    const auto has_its_target = [&](const Json& each) {
+      return each[path.direct ? "port" : "targetPort"].AsInt() == path.target_port;
+    };
+    const bool direct = claim["spec"]["azure"]["options"]["directServerReturn"] == true;
+    return path.balancer == claim["status"]["id"].Text() &&
+           (path.direct != direct || std::ranges::none_of(claim["spec"]["listeners"].Items(), has_its_target));
+  });
 }
 
 std::string ReachCheck::Neglect(const Service& service) const {
@@ -136,6 +156,7 @@ std::string ReachCheck::Neglect(const Service& service) const {
         return !path->direct && path->target_port != listener["targetPort"].AsInt();
       };
       if (std::ranges::all_of(paths, is_outdated) && !IsReady(claim)) continue;
+      if (HasOutdatedPool(claim)) continue;
       for (const std::string& node : fit) {
         if (std::ranges::none_of(paths, [&](const Path* path) { return path->machine && path->machine->name == node; }))
           return fmt::format("{} is no member of {} port {}", node, address, listener["port"].Dump());

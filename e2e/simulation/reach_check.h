@@ -30,6 +30,8 @@ class ReachCheck {
   std::set<std::string> ReadyAmong(std::set<std::string> nodes) const;
   std::string LossAt(const Service& service, const std::string& address, const Json& port) const;
   bool PassesCheck(const Service& service, const Path& path) const;
+  bool HasOutdatedPool(const Json& claim) const;
+  bool MayKeepItsOwnRule(const Service& service) const;
   std::string ExtraPort(const Service& service) const;
 
   const Cluster& cluster_;

@@ -137,7 +137,10 @@ const Json& BalancerClaimOf(const Cluster& cluster, const Service& service) {
       if (owner["uid"] == service.object()["metadata"]["uid"]) return *claim;
     }
   }
-  return none;
+  // A Service that is refused does not take back a claim that a restore has left without an owner.
+  const Json& namesake =
+      cluster.api.Find({"LoadBalancerClaim", service.key().ns, service.key().name + ".svc.claimant"});
+  return !service.IsReady() && namesake["metadata"]["ownerReferences"].Items().empty() ? namesake : none;
 }
 
 std::set<std::string> NodesOfPool(const Cluster& cluster, const std::string& pool) {

@@ -174,10 +174,15 @@ std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
           std::ranges::count(spec["ports"].Items(), Json("UDP"), [](const Json& port) { return port["protocol"]; }) > 0,
       "spec.ports");
   add(spec["ipFamilies"] != Json::Array({"IPv4"}) && spec["ipFamilyPolicy"] != "PreferDualStack", "spec.ipFamilies");
+  // Hetzner Cloud's smallest type takes five listeners, however many Services share them.
+  add(traits.provider == "hetzner" && BalancerClaimOf(cluster_, service)["spec"]["listeners"].Items().size() > 5,
+      "spec.ports");
   // It may have been pinned to an address that it has since lost, or that is of the other scope.
   add(spec.Has("loadBalancerIP"), "spec.loadBalancerIP");
-  for (const std::string& name : {service.key().name, service.Annotation(kShareKey)}) {
-    if (name.empty() || fixed_.at(name).size() == 1) continue;
+  const std::string noted = service.NotedStem();
+  for (const std::string& name :
+       {service.key().name, service.Annotation(kShareKey), noted.substr(0, noted.find('.'))}) {
+    if (!fixed_.contains(name) || fixed_.at(name).size() == 1) continue;
     for (const std::string_view word : {InternalKey(project_), {"scope"}, {"amilies"}, {"location"}}) add(true, word);
   }
   return names;
@@ -196,7 +201,7 @@ bool ServiceCheck::ClashesWithSharer(const Service& service) const {
     if (other.key() == service.key() || !other.WantsBalancer() || (!together && !asks)) return false;
     // A sharer that is refused holds on to the settings and the ports that it had.
     const bool refused = !other.IsReady() && !Refusable(other).empty();
-    const bool apart = !together && !own.IsNull() && !theirs.IsNull();
+    const bool apart = !together && (!own.IsNull() || !service.NotedStem().empty()) && !theirs.IsNull();
     // Both have dropped the value, and neither can leave without losing the address.
     const bool parting = together && share.empty();
     return refused || apart || parting || service.IsLocal() || other.IsLocal() ||
