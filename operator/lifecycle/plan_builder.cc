@@ -64,10 +64,17 @@ void PlanBuilder::NoteFormerAddress() {
   const auto still_has_it = [&](const Entry* entry) {
     return entry->resource.kind() != kind || entry->resource.id.text() == claim.status.id;
   };
+  // A listing may have missed it. Its own claim finds out by its ID, and notes a loss itself.
+  const auto has_own_claim = [&](const std::string& address) {
+    return kind == Kind::kLoadBalancer && std::ranges::any_of(claim.AddressClaims(), [&](const ClaimName& name) {
+             const api::Claim* own = cluster.FindClaim(name);
+             return own != nullptr && std::ranges::count(own->status.addresses, address) > 0;
+           });
+  };
   const auto is_lost = [&](const std::string& address) {
-    return !has(address) && !expects_new_addresses_ && std::ranges::none_of(kKinds, [&](Kind of) {
-      return std::ranges::any_of(cache->WithAddress(of, address), still_has_it);
-    });
+    return !has(address) && !expects_new_addresses_ && !has_own_claim(address) &&
+           std::ranges::none_of(
+               kKinds, [&](Kind of) { return std::ranges::any_of(cache->WithAddress(of, address), still_has_it); });
   };
   const std::vector<std::string>& before = claim.status.addresses;
   if (const auto lost = std::ranges::find_if(before, is_lost); lost != before.end()) {

@@ -61,6 +61,18 @@ TEST_F(BalancerAddresses, AnAddressThatTheFirstListingMissesIsShownUntilItsClaim
   EXPECT_THAT(plan.status.addresses, testing::IsEmpty());
 }
 
+TEST_F(BalancerAddresses, AnAddressThatTheFirstListingMissesIsNotLostWithItsBalancer) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", BalancerNaming("ip"));
+  Change(ip, [](api::Claim& claim) { claim.status = {.id = "one", .addresses = {"203.0.113.7"}}; });
+  Change(web, [](api::Claim& claim) { claim.status = {.id = "lb", .addresses = {"203.0.113.7"}}; });
+  Resync();
+  SawGone(web, "lb");
+  Next(web);
+  EXPECT_EQ(plan.status.id, "");
+  EXPECT_FALSE(plan.status.former_address);
+}
+
 TEST_F(BalancerAddresses, AnAddressThatLostItsClaimAndThatTheFirstListingMissesIsNeitherDroppedNorReplaced) {
   const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", kWeb);
   Change(web, [](api::Claim& claim) { claim.status = {.id = "lb", .addresses = {"203.0.113.7"}}; });
