@@ -158,6 +158,9 @@ bool Checker::CrossesNewRule(const Origin& origin, const History& history) const
 std::optional<Corner> Checker::ExcuseForForeignWrite(const Origin& origin, const History& history,
                                                      const CloudResource* after) const {
   const CloudResource& resource = history.resource;
+  // Where a create is a PUT, it overwrites what was made in its place, whoever has that by now.
+  if (origin.late && env_.Now() - origin.sent > kLandingTime && history.WasOwnedBy(origin.cluster))
+    return Corner::kOverdueCreate;
   const bool from_outside = project_.traits().users_refer_to_addresses && OnlyAttached(resource, after);
   if (project_.traits().conditional.contains(resource.type) && !from_outside) return std::nullopt;
   if (CrossesNewRule(origin, history)) return Corner::kCrossedHandover;

@@ -48,6 +48,9 @@ void Checker::DemandRemoval(const std::string& id, Instant created, Instant bega
 
   if (std::ranges::any_of(history.owner->erasures, [&](Instant each) { return each >= began - kSlowestWatch; }))
     history.corner = Corner::kErasedNote;
+  // The record went with the account.
+  if (history.owner->account_was_deleted && AbandonedCreatesOf(*history.owner, claim.key).empty())
+    history.corner = Corner::kErasedNote;
   // It has the ID of one that was published, and that went while there was no claim to notice.
   for (const Json& create : AbandonedCreatesOf(*history.owner, claim.key)) {
     if (claim.gone && create["sparedID"].Text() == id) history.corner = Corner::kOverdueCreate;
