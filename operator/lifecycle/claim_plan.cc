@@ -90,7 +90,10 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
   if (KeepsResource(plan, claim)) {
     // A create's result is waited for and read, so that the limits count it and the next claim does not repeat it.
     const bool creating = claim.status.pending_create || !plan.state().reading.unread_id.empty();
-    return creating && readiness.state != AccountReadiness::State::kClosed ? Ending() : LetGo(plan);
+    if (creating && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
+    // Without an account there is no looking, but once the create has had its time the next claim can find its result.
+    const Instant landed = plan.state().creation.in_doubt_since + kLandingTime;
+    return claim.status.pending_create && plan.now < landed ? plan.RequeueAt(landed).Do() : LetGo(plan);
   }
   if (claim.meta.deletion != api::Deletion::kUndecided) return std::nullopt;
   // For the claims of a Service, a Node or an IPAddressClaim, that object's controller decides.

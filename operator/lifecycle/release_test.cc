@@ -64,6 +64,18 @@ TEST_F(Deleting, AClaimThatIsKeptWaitsForItsCreateEvenBeforeTheCloudHasBeenRead)
   EXPECT_TRUE(plan.status.pending_create);
 }
 
+TEST_F(Deleting, AClaimThatIsKeptGivesItsCreateTimeToLandEvenWithoutItsAccount) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  ASSERT_EQ(Next(ip), "create");
+  End(ip, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "no reply."}));
+  Delete(ip, Deletion::kKeep);
+  cluster.EraseAccount("default");
+  EXPECT_EQ(Next(ip), "Provisioning");
+  EXPECT_EQ(plan.revisit, now + kLandingTime);
+  now += kLandingTime;
+  EXPECT_EQ(Next(ip), "let go");
+}
+
 TEST_F(Deleting, AClaimThatIsKeptFirstReadsWhatItsFailedCreateLeft) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   ASSERT_EQ(Next(ip), "create");
