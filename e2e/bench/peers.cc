@@ -42,6 +42,11 @@ std::string AddSpareMachine(const harness::OpenStackSession& member, const std::
   return member.Create("/v2.0/ports", port)["fixed_ips"][0]["ip_address"].Text();
 }
 
+void ShowIfVerbose(const Requests& requests) {
+  if (Setting("CLAIMANT_BENCH_VERBOSE", 0) == 0) return;
+  for (const auto& request : requests) fmt::print(stderr, "  {} {:.100}\n", request.method, request.target);
+}
+
 class RealOpenStack : public testing::Test {
  protected:
   void AddAccount() {
@@ -54,8 +59,7 @@ class RealOpenStack : public testing::Test {
     std::vector<sandbox::LoggedRequest> requests = proxy.front().Requests();
     proxy.front().ClearRequests();
     std::erase_if(requests, [](const auto& request) { return request.target.starts_with("/identity/"); });
-    if (Setting("CLAIMANT_BENCH_VERBOSE", 0) == 0) return requests;
-    for (const auto& request : requests) fmt::print(stderr, "  {} {:.100}\n", request.method, request.target);
+    ShowIfVerbose(requests);
     return requests;
   }
   double CountRequests() { return static_cast<double>(TakeRequests().size()); }
@@ -284,6 +288,7 @@ TEST(NodeCosts, AReplacedNodeOnOpenStack) {
   EVENTUALLY(CountAccepted(cloud.front().Requests(), "/members"), testing::Ge(2 * kServiceCount), 5min);
   testbed.AwaitReadyClaims(2 * kServiceCount + kNodes);
   const Requests requests = cloud.front().Requests();
+  ShowIfVerbose(requests);
   Report({.what = "OpenStack, 30 Services of 2 ports, a node is replaced",
           .target = "at most 2 requests a write",
           .measured = fmt::format("{} requests for {} writes", requests.size(), CountWrites(requests)),

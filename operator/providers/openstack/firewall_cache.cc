@@ -9,6 +9,7 @@ namespace {
 
 // The many claims that a change wakes share one reading of the groups.
 constexpr Duration kFreshGroups = 5s;
+constexpr Duration kRenewalPoll = 20ms;
 // More than can end during one reading, since they go one at a time.
 constexpr size_t kMaxRecentWrites = 256;
 // So many IDs still make a URL that every proxy takes.
@@ -205,13 +206,22 @@ bool FirewallCache::NeedsReading(Kind kind) const {
 
 Status FirewallCache::Read(Kind kind, const std::string& id, bool of_stock) {
   std::unique_lock lock(mutex_);
+  // The wait ends when the other reading's requests time out. A route is urgent, and must not wait for routine work.
+  for (; kind == Kind::kLoadBalancer && renewals_ > 0; lock.lock()) {
+    lock.unlock();
+    clock_.SleepFor(kRenewalPoll);
+  }
   const auto names_it = [&](const auto& group) {
     return std::ranges::count(group.second->Labels(), id, &Label::id) > 0;
   };
   const bool old = clock_.Now() - read_at_ >= kFreshGroups;
   if (!NeedsReading(kind) && !(old && (of_stock || std::ranges::any_of(current_->groups, names_it)))) return {};
+  ++renewals_;
   lock.unlock();
-  return Refresh(kind, false);
+  Status refreshed = Refresh(kind, false);
+  lock.lock();
+  --renewals_;
+  return refreshed;
 }
 
 Result<std::optional<Label>> FirewallCache::ReadLeftovers(Kind kind, const std::string& id) {

@@ -28,7 +28,7 @@ class FirewallCache {
   // Whether the cloud has a balancer or a record with that ID.
   using Exists = std::function<Result<bool>(const std::string& id)>;
 
-  FirewallCache(Client& client, const Clock& clock) : client_(client), clock_(clock) {}
+  FirewallCache(Client& client, Clock& clock) : client_(client), clock_(clock) {}
 
   // Marks the start of a reading, whose result must not undo a write that ends later.
   uint64_t Tick();
@@ -80,7 +80,7 @@ class FirewallCache {
   bool IsGone(const std::string& id);
 
   Client& client_;
-  const Clock& clock_;
+  Clock& clock_;
 
   std::mutex mutex_;  // Guards the rest.
   uint64_t ticks_ = 1;
@@ -91,6 +91,8 @@ class FirewallCache {
   // What was read before this tick may be wrong.
   uint64_t invalidated_ = 1;
   bool kept_current_ = false;
+  // How many workers are reading the groups for a resource of theirs. A balancer waits for their result.
+  int renewals_ = 0;
   // Neutron refuses to show the groups.
   std::optional<Error> denial_;
   PerKind<int> listings_since_read_;

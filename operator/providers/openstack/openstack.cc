@@ -82,7 +82,7 @@ class Provider final : public cloud::Provider {
       : config_(config),
         client_(config.login, std::move(transport), context),
         clock_(*context.clock),
-        firewall_(client_, clock_),
+        firewall_(client_, *context.clock),
         balancers_(client_, firewall_, clock_),
         poller_(client_, balancers_, *context.clock),
         recent_(balancers_, firewall_, clock_) {
@@ -155,6 +155,11 @@ class Provider final : public cloud::Provider {
       if (!known && operation.kind() == Kind::kLoadBalancer) known = poller_.Look(id);
       if (known) recent_.Note(*known);
       if (known) return known;
+    }
+    // A route's removal takes several writes in a row, and all but its record is known from the last of them.
+    if (std::optional<Resource> route =
+            operation.kind() == Kind::kRoute ? recent_.Recall(Kind::kRoute, id, write) : std::nullopt) {
+      if (TRY(HasSameRecord(client_, *route))) return route;
     }
     if (write.recent_will_do || write.opens_firewall()) balancers_.TrustPartsOnce(id);
     return Read(operation.kind(), id);

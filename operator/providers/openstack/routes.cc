@@ -464,6 +464,15 @@ Result<std::optional<Resource>> ReadRoute(Client& client, FirewallCache& firewal
   return *route;
 }
 
+Result<bool> HasSameRecord(Client& client, const Resource& route) {
+  const auto& known = std::any_cast<const Record&>(route.detail);
+  std::optional<Resource> now;
+  if (!known.gone)
+    TRY(client.Find(kAddressGroups, route.id.text(), [&](const Fields& item) { now = ParseRecord(item); }));
+  return IsFor(known.router_id, now) && now->mark == route.mark && RecordOf(*now).port_id == known.port_id &&
+         now->as<Route>().recorded == route.as<Route>().recorded;
+}
+
 Result<Request> HandBackRoute(const Resource& route) {
   const Record record = TRY(CopyOfRecord(route));
   if (std::optional<Request> write = ClearLeftovers(route)) return *std::move(write);

@@ -26,6 +26,8 @@ Result<std::vector<Resource>> ListRoutes(Client& client, FirewallCache& firewall
                                          const Owner& owner);
 Result<std::optional<Resource>> ReadRoute(Client& client, FirewallCache& firewall, const std::string& router_id,
                                           const ResourceId& id);
+// Reads the record alone, and tells whether it still has the route's mark, next hops and port.
+Result<bool> HasSameRecord(Client& client, const Resource& route);
 
 // Nothing for an address group that is not a record.
 std::optional<Resource> ParseRecord(const Fields& item);
