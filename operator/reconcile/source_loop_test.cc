@@ -83,6 +83,22 @@ TEST_F(Sources, AStaleCacheOrAFailedReadDeletesNoClaim) {
               testing::UnorderedElementsAre("delete web.svc.claimant", "delete " + route, "patch " + route));
 }
 
+TEST_F(Sources, AStaleCacheGetsNoSecondBalancerForAServiceThatAStockControllerHasServed) {
+  GivenAccount("openstack: {}, services: {withoutClass: true}");
+  store.creates_fail = true;
+  const Source web = GivenService("spec: {loadBalancerClass: null}");
+  loop.Enqueue(web);
+  RunFor(1min);
+  ASSERT_THAT(store.writes, Contains("create web.svc.claimant"));
+
+  const Json unserved = Stored(web);
+  Patch(web, "status: {loadBalancer: {ingress: [{ip: 203.0.113.7}]}}");
+  Deliver(web, unserved);
+  store.creates_fail = false;
+  RunFor(5min);
+  EXPECT_THAT(store.writes, IsEmpty());
+}
+
 TEST_F(Sources, AServiceIsNotLetGoWhileAClaimThatTheCacheMissesExists) {
   const Source web = GivenService();
   loop.Enqueue(web);

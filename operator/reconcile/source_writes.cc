@@ -19,11 +19,11 @@ struct ChangeWriter {
   const api::Claim& Claim(const ClaimName& name) const { return *view.cluster().FindClaim(name); }
 
   StoreWrite operator()(const sources::CreateClaim& change) const {
-    return CreateObject(RefOf(change.name), change.object);
+    return UnlessServedMeanwhile(CreateObject(RefOf(change.name), change.object));
   }
 
   StoreWrite operator()(const sources::PatchClaim& change) const {
-    return PatchObject(RefOf(Claim(change.name)), change.patch);
+    return UnlessServedMeanwhile(PatchObject(RefOf(Claim(change.name)), change.patch));
   }
 
   StoreWrite operator()(const sources::DeleteClaim& change) const {
@@ -36,15 +36,24 @@ struct ChangeWriter {
     return IfSourceUnchanged(claim, PatchObject(RefOf(claim), api::NoteDeletion(change.deletion)));
   }
 
+  // The cache may not show yet that a stock controller has given the Service an address, which a new one would replace.
+  StoreWrite UnlessServedMeanwhile(StoreWrite write) const {
+    const sources::Service* service = view.FindService(source);
+    if (service == nullptr || !service->HasNoClass() || service->HasAddress()) return write;
+    return IfServiceUnchanged(std::move(write));
+  }
+
+  StoreWrite IfServiceUnchanged(StoreWrite write) const {
+    const auto same_version = [version = ref.resource_version](const Json& live) {
+      const auto service = sources::Service::Parse(live);
+      return version == (service ? service->meta.resource_version : "");
+    };
+    return OnlyIf(ref, same_version, std::move(write));
+  }
+
   // Writes only if the claim's source, and for a Node its account too, are still as the cache has them.
   StoreWrite IfSourceUnchanged(const api::Claim& claim, StoreWrite write) const {
-    if (source.kind == api::kServiceKind) {
-      const auto same_version = [version = ref.resource_version](const Json& live) {
-        const auto service = sources::Service::Parse(live);
-        return version == (service ? service->meta.resource_version : "");
-      };
-      return OnlyIf(ref, same_version, std::move(write));
-    }
+    if (source.kind == api::kServiceKind) return IfServiceUnchanged(std::move(write));
     const api::Node* node = view.cluster().FindNode(source.name);
     if (node == nullptr) return OnlyIf(ref, &Json::IsNull, std::move(write));
     if (const auto* account = view.cluster().FindAccount(claim.account)) {
