@@ -98,7 +98,9 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
   if (claim.meta.deletion != api::Deletion::kUndecided) return std::nullopt;
   // For the claims of a Service, a Node or an IPAddressClaim, that object's controller decides.
   const bool has_source = api::ServiceOf(claim) || api::IsPodRoute(claim) || api::IpAddressClaimOf(claim);
-  return has_source ? plan.Do() : plan.Do(DecideDeletion{});
+  if (!has_source) return plan.Do(DecideDeletion{});
+  // Without an account that controller may stand still, and the claim must not hold up the deletion of its CRD.
+  return account != nullptr ? plan.Do() : plan.Report(readiness.readiness, LetGoWithCrd{});
 }
 
 }  // namespace

@@ -46,6 +46,18 @@ TEST_F(Deleting, AClaimOfAServiceWaitsForTheServicesDecision) {
   EXPECT_EQ(Next(generated), "Ready");
 }
 
+TEST_F(Deleting, AClaimOfAServiceGoesWithItsCrdIfThereIsNoAccountToDecideUnder) {
+  const ClaimName generated =
+      GivenClaim(web.kind, "shop.svc.claimant", "{listeners: [{port: 80}], members: {addresses: []}}");
+  Change(generated, [](api::Claim& claim) {
+    claim.meta.controller = api::Metadata::Controller{"Service", "shop", "uid"};
+    claim.status.readiness = api::Readiness::Of(api::Reason::kReady, "");
+  });
+  cluster.EraseAccount("default");
+  Delete(generated, Deletion::kUndecided);
+  EXPECT_EQ(Next(generated), "let go with its CRD");
+}
+
 TEST_F(Deleting, AClaimThatIsKeptGoesWithoutItsAccountAndTouchesNothing) {
   cluster.EraseAccount("default");
   Delete(web, Deletion::kKeep);
