@@ -93,6 +93,8 @@ Ending NeedListingBeforeRecording(PlanBuilder& plan) {
 Ending AwaitChange(PlanBuilder& plan) {
   const std::optional<Instant> deadline = plan.state().writing.change_lands_by;
   if (!deadline || (plan.held != nullptr && !plan.held->resource.as<Route>().installed.empty())) return std::nullopt;
+  // Where a change makes a missing route again, the claim keeps its place under the limit meanwhile.
+  if (!plan.Has(Feature::kRouteRecords)) plan.state().creation.phase = Creation::Phase::kReserved;
   if (plan.now >= *deadline) return plan.NeedListing(Kind::kRoute, *deadline);
   return plan.RequeueAt(*deadline).Report(Reason::kProvisioning,
                                           "A change to the route may still reach the cloud. Waiting up to {} for it.",

@@ -61,6 +61,21 @@ TEST_F(Routes, AReplacementThatMayStillLandIsRecordedBeforeTheGapIsFilled) {
               ElementsAre(testing::Field(&api::AbandonedCreate::claim, vpn)));
 }
 
+TEST_F(Routes, ARouteThatALateChangeCouldBringBackKeepsItsPlaceUnderTheLimit) {
+  topology->can.lacks[Feature::kRouteRecords] = "has none.";
+  GivenAccount("limits: {routes: 1}");
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  const ClaimName other =
+      GivenClaim(Kind::kRoute, "other", "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.50}}");
+  Resync({ResourceOf("ours", Ours(vpn), VpnVia("192.0.2.9"))});
+  ASSERT_EQ(Next(vpn), "route via 192.0.2.50");
+  End(vpn, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "the reply was lost."}));
+  Delete(vpn);
+  SawGone(vpn, "ours");
+  ASSERT_EQ(Next(vpn), "Provisioning");
+  EXPECT_EQ(Next(other), "LimitReached");
+}
+
 TEST_F(Routes, ARepairThatKeepsBeingUndoneBacksOff) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
   std::vector<std::string> answers;
