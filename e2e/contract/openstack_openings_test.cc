@@ -131,7 +131,8 @@ TEST_P(OvnProvider, AnInternalBalancerOpensToTheProjectsPrivateRangesAndNeverToT
 
   // The default group admits the project's other machines, which may be all the clients that an old one has.
   BalancerOf(desired).listeners[0].target_port = 30081;
-  EXPECT_EQ(us.ImpairmentOf(CreateAsBefore("old", desired), desired), std::nullopt);
+  EXPECT_THAT(us.ImpairmentOf(CreateAsBefore("old", desired), desired),
+              IsImpaired(kDegraded, {"only some clients to TCP/30081, and not all of 192.0.2.0/24"}));
 }
 
 TEST_P(OvnProvider, SourceRangesNeedNoSettingAndAdmitTheBalancersAddressesOnceAMemberIsAClient) {

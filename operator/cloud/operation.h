@@ -112,6 +112,8 @@ struct Impairment {
 
   Kind kind = Kind::kDegraded;
   std::string message;  // The cause and the way out. For a firewall, the group and the rule.
+  // The user may well mean it to stay so, and it is not worth a discovery at every resync.
+  bool advisory = false;
 };
 
 // Nothing is left to write.

@@ -316,7 +316,8 @@ ClaimPlan PlanBuilder::Delete(const Entry& entry) {
 
 void PlanBuilder::NoteImpairment(const cloud::Settled& settled) {
   if (!settled.impairment) return;
-  InvalidateTopology();  // Only a discovery tells when somebody has mended a firewall or a machine.
+  // Only a discovery tells at once when somebody has mended a firewall or a machine.
+  if (!settled.impairment->advisory) InvalidateTopology();
   outcome_ = Impaired(outcome_, *settled.impairment);
 }
 

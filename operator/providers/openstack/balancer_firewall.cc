@@ -223,14 +223,14 @@ class FirewallPlanner {
     for (const Cidr& source : sources) {
       Need({target, source}, [&](const PlannedMember& planned, const Ingress& /*of the source*/) {
         const Ingress anyone = IngressAt(planned, {target, Cidr(Vip(), 0)});
-        if (policy_ == OpenPolicy::kNever && anyone.certainly_none() && anyone.by_group) {
+        const bool admits_subnet = IngressAt(planned, {target, nearest}).all;
+        if (policy_ == OpenPolicy::kNever && !admits_subnet && !anyone.unseen) {
           narrowed_ = fmt::format(
-              "The security groups of {} admit only the members of a group to {}. To admit other clients, set "
+              "The security groups of {} admit only some clients to {}, and not all of {}. To admit those, set "
               "spec.manageSecurityGroup to true.",
-              planned.address.ToString(), target.ToString());
+              planned.address.ToString(), target.ToString(), nearest.ToString());
         }
-        return Verdict{!IngressAt(planned, {target, nearest}).all,
-                       source.Contains(nearest) && anyone.certainly_none() && !anyone.by_group};
+        return Verdict{!admits_subnet, source.Contains(nearest) && anyone.certainly_none() && !anyone.by_group};
       });
     }
     return sources;
@@ -247,7 +247,7 @@ class FirewallPlanner {
     }
     if (!gaps_.empty())
       return cloud::Impairment{Harm::kBlocked, DescribeGaps(firewall_, gaps_, "spec.manageSecurityGroup")};
-    if (!narrowed_.empty()) return cloud::Impairment{Harm::kDegraded, narrowed_};
+    if (!narrowed_.empty()) return cloud::Impairment{Harm::kDegraded, narrowed_, /*advisory=*/true};
     return std::nullopt;
   }
 
