@@ -241,7 +241,10 @@ void Checker::Made(const Origin& origin, History& history) {
   const Claim* claim = ClaimOf(history);
   if (claim == nullptr) return env_.Fail(Promise::kNoLeaks, what + " without the mark of any of its claims");
   // A route that has no record has no room to say so, and is never retained.
-  history.adopted = project_.traits().route_records && (*claim->object)["spec"].Has("existing");
+  // A claim that finds nothing to adopt makes the route itself.
+  const Json& spec = (*claim->object)["spec"];
+  history.adopted =
+      project_.traits().route_records && spec.Has("existing") && (resource.retained || spec.Has("reclaimPolicy"));
   // What replaces an adopted address keeps its policy.
   history.adopted |= resource.type == Type::kAddress && (*claim->object)["status"]["adopted"] == true;
   // A route whose name is its mark changes hands by being replaced.
@@ -270,8 +273,8 @@ void Checker::MadeEntry(const Origin& origin, History& history, const std::strin
   const std::string& destination = history.resource.destination;
   if (origin.late) history.corner = Corner::kLateChange;
   if (const History* record = RecordOf(&cluster, history.resource)) {
-    // A late write may have taken the next hop out of the record since it was read.
-    if (record->rewritten_late) history.corner = Corner::kLateChange;
+    // Such a write may have taken the next hop out of the record since it was read.
+    if (record->rewritten) history.corner = record->rewritten;
     return;
   }
   const Instant read = origin.began - kTrustInARead - kSlowestReply;
@@ -322,6 +325,9 @@ bool Checker::MayWrite(const Cluster& writer, const Cluster* owner, const CloudR
   if (owner == nullptr && MayTakeOver(writer, before, after)) return true;
   if (Deletes(before, after) && !replaceable) return false;
   if (owner == nullptr) {
+    // An adopted route passes on with its record.
+    const History* record = before.markable() ? nullptr : RecordOf(&writer, before);
+    if (record != nullptr && record->adopted && !record->former.empty()) return true;
     return known.adopts.contains(before.destination.empty() ? before.id : before.destination) ||
            (known.borrows.contains(before.id) && OnlyAttached(before, after));
   }
@@ -404,14 +410,15 @@ void Checker::Changed(const Origin& origin, History& history, const CloudResourc
       clusters_.at(history.owner->name).lost_records[before.destination] = env_.Now();
   }
 
-  history.rewritten_late = origin.late;
   const Instant written = std::exchange(history.written, env_.Now());
   const bool crossed = history.owner != origin.cluster && (!remarked || written >= origin.began);
-  if ((origin.late || crossed) && before.type == Type::kRoute) {
+  history.rewritten.reset();
+  if (origin.late || crossed) history.rewritten = crossed ? Corner::kCrossedHandover : Corner::kLateChange;
+  if (history.rewritten && before.type == Type::kRoute) {
     // The record was written from an outdated copy, and may now cover other hops than it did.
     for (auto& [id, entry] : resources_) {
       if (!entry.resource.markable() && entry.resource.destination == before.destination)
-        entry.corner = crossed ? Corner::kCrossedHandover : Corner::kLateChange;
+        entry.corner = history.rewritten;
     }
   }
   if (!remarked) return;
@@ -453,7 +460,8 @@ bool Checker::DeletedByMistake(const Cluster& cluster, const Claim& claim) const
 // Even a cluster's own resources may be deleted only when their claims say so.
 void Checker::CheckDeletion(const Origin& origin, const History& history) {
   const Claim& claim = *ClaimOf(history);
-  const bool reservation = history.resource.type == Type::kRoute && history.resource.next_hop.empty();
+  const bool reservation = history.resource.type == Type::kRoute && history.resource.next_hop.empty() &&
+                           (!history.worked || history.rewritten);
   if (claim.gone) return CheckDeletionWithoutClaim(origin, history);
   // Of two under one mark, either may go unless it has an address that was published.
   const bool spare = HeldBy(*origin.cluster, claim.key).size() > 1 || history.overdue;

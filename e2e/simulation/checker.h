@@ -31,8 +31,8 @@ class Checker {
     CloudResource resource;
     const Cluster* owner = nullptr;  // Null for the administrator.
     Instant created{};
-    Instant written{};            // When any cluster last wrote to it.
-    bool rewritten_late = false;  // The last write to it landed late.
+    Instant written{};                // When any cluster last wrote to it.
+    std::optional<Corner> rewritten;  // Set if the last write to it landed late, or crossed a handover.
     bool adopted = false;
     bool worked = false;     // A claim has been Ready with it.
     bool published = false;  // A claim's status has named it.

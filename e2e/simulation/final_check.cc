@@ -22,7 +22,8 @@ bool IsKeptForService(const Checker::History& history, const Checker& checker, c
   return !stem.empty() && std::ranges::any_of(ServicesOf(*history.owner, project), [&](const Service& each) {
     const bool for_way_back = each.IsInternal() && history.resource.type == CloudResource::Type::kAddress;
     return each.WantsBalancer() && (!each.IsReady() || for_way_back) &&
-           (stem == each.key().name || stem == each.Annotation(kShareKey) + ".share" || stem == each.NotedStem());
+           (stem == each.key().name || stem.starts_with(each.Annotation(kShareKey) + ".share") ||
+            stem == each.NotedStem());
   });
 }
 

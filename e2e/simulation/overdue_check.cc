@@ -29,7 +29,9 @@ void Checker::NoteIfOverdue(const Origin& origin, History& history) {
   if (env_.Now() - origin.sent > kLandingTime) identities.insert(identity);
   // A claim that takes what an overdue create has made gives up its next create, which may be on its way.
   const bool raced = std::ranges::any_of(HeldBy(*origin.cluster, ClaimOf(history)->key), &History::overdue);
-  history.overdue = raced || (origin.late && identities.contains(identity));
+  const bool abandoned = !AbandonedCreatesOf(*origin.cluster, ClaimOf(history)->key).empty() &&
+                         HeldBy(*origin.cluster, ClaimOf(history)->key).size() > 1;
+  history.overdue = raced || (origin.late && (abandoned || identities.contains(identity)));
   if (history.overdue) DemandRemoval(history.resource.id, history.created, origin.began);
 }
 

@@ -7,6 +7,8 @@ namespace {
 
 using Outcome = Setting::Outcome;
 
+constexpr const char* kBalancerIdKey = "loadbalancer.openstack.org/load-balancer-id";
+
 std::string FixedPartOf(const Service& service, const Project& project) {
   const Setting setting = service.setting().value_or(Setting());
   return fmt::format("{} {} {} {}", !project.traits().scope_changes && service.IsInternal(),
@@ -54,7 +56,7 @@ void ServiceCheck::NoteEdit(const Service& service) {
     // Without a note, the share's name is all that leads to its claim.
     cluster_.may_forget_claim |= now.share != before.share && service.NotedStem().empty();
     // The operator lets the claim of a balancer that is being released go, in order to make it again.
-    cluster_.release_was_revoked |= !before.balancer && service.HasFinalizer("claimant.dev/load-balancer");
+    cluster_.release_was_revoked |= !before.balancer && !service.object()["metadata"]["finalizers"].Items().empty();
   } else {
     cluster_.may_forget_claim |= unpublished || cluster_.account_was_deleted || !Refusable(service).empty() ||
                                  !now.share.empty() || service.NotedStem().ends_with(".share");
@@ -148,6 +150,11 @@ bool ServiceCheck::HasCause(const Service& service, const ReachCheck& reach) con
   const auto is_named = [&](const std::string& name) { return message.find(name) != std::string::npos; };
   if (reason == "InvalidSpec" || reason == "Conflict" || reason == "Ambiguous" || reason == "NotAllowed") {
     if (std::ranges::any_of(Refusable(service), is_named)) return true;
+  }
+  // A Service that has kept a balancer's ID from earlier asks to share it, which only two may do that way.
+  if (const std::string id = service.Annotation(kBalancerIdKey); reason == "LimitReached" && is_named(kBalancerIdKey)) {
+    const auto uses_it = [&](const Service& each) { return BalancerClaimOf(cluster_, each)["status"]["id"] == id; };
+    return std::ranges::count_if(ServicesOf(cluster_, project_), uses_it) >= 2;
   }
   if (reason == "InvalidSpec") return HasNoMachine(service);
   if (reason == "Conflict" && ClashesWithSharer(service)) return true;
