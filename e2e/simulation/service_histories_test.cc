@@ -298,6 +298,17 @@ TEST_F(ServiceHistory, APortThatIsDroppedRightAfterAnAdoptionLeavesNoRuleOnAzure
   EXPECT_THAT(project().ForwardingOf(balancer).paths, AllOf(SizeIs(2), testing::Each(StartsWith("81>"))));
 }
 
+TEST_F(ServiceHistory, AChangeOfScopeThatAzureRefusesLeavesTheSecurityRulesManaged) {
+  Start("azure");
+  Make(web);
+  const Json before = cluster().api.Find(kClaimOfWeb)["spec"];
+  ASSERT_EQ(before["manageSecurityGroup"], true);
+  services().Edit(web, [&](Json& service) { services().SetInternal(service, true); });
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(ConditionText(web), StartsWith("InvalidSpec"));
+  EXPECT_EQ(cluster().api.Find(kClaimOfWeb)["spec"], before);
+}
+
 TEST_F(ServiceHistory, AnAddressThatAzureFailsToHandBackIsProvisionedAgain) {
   StartUnderStock("azure");
   history->migration().StopStock();

@@ -154,13 +154,18 @@ class RequestBuilder {
 
     const std::array<std::pair<std::string_view, std::string_view>, 4> fixed{
         {{"accountName", "account"}, {"scope", "scope"}, {"families", "IP families"}, {"poolName", "pool"}}};
+    const auto restore = [&](std::string_view field) {
+      stored.Has(field) ? void(spec.Set(field, stored[field])) : spec.Erase(field);
+    };
     std::vector<std::string> changed;
     for (const auto& [field, noun] : fixed) {
       if (spec[field] == stored[field]) continue;
       if (field == "scope" && context_.capabilities->Has(Feature::kScopeChanges)) continue;
       const std::string origin = Lookup(context_.intent.origins, fmt::format("spec.{}", field));
       changed.push_back(origin.empty() ? std::string(noun) : fmt::format("{} ({})", noun, origin));
-      stored.Has(field) ? void(spec.Set(field, stored[field])) : spec.Erase(field);
+      restore(field);
+      // Its default follows from the scope.
+      if (field == "scope" && !context_.intent.manage_security_group) restore("manageSecurityGroup");
     }
     const cloud::ProviderSchema& schema = context_.cloud->schema;
     for (const cloud::Option* option : schema.ChangedPlacement(Kind::kLoadBalancer, spec, stored)) {
