@@ -53,6 +53,8 @@ class Actuator {
   }
   // Whether the resource has an address that clients may know.
   virtual bool HasAddress(const Resource& /*resource*/) const { return true; }
+  // Whether the resource only holds a place, so that nobody could miss it.
+  virtual bool IsPlaceholder(const Resource& /*resource*/) const { return false; }
   // Set if the resource is an orphan that no claim can want back. It is the name of the claim that it was made for.
   virtual std::optional<ClaimName> ObsoleteClaimOf(const PlanInput& /*input*/, const Entry& /*entry*/) const {
     return {};

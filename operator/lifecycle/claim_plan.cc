@@ -43,6 +43,9 @@ Ending ResolveDuplicate(PlanBuilder& plan) {
   };
   for (const Entry* spare : plan.marked) {
     if (spare == plan.held) continue;
+    for (const Entry* each : {spare, plan.held}) {
+      if (plan.actuator.IsPlaceholder(each->resource)) return plan.Delete(*each);
+    }
     // A pool's address only goes back to its pool.
     const bool has_address = !IsPooled(spare->resource) && plan.actuator.HasAddress(spare->resource);
     if (!has_address && disposable(*spare->resource.mark) && disposable(*held.mark)) return plan.Delete(*spare);

@@ -38,7 +38,7 @@ const Entry* AdoptableRoute(PlanBuilder& plan) {
   return nullptr;
 }
 
-bool IsReservation(const Entry& entry) { return entry.resource.mark && entry.resource.as<Route>().recorded.empty(); }
+bool IsReservation(const Resource& route) { return route.mark && route.as<Route>().recorded.empty(); }
 
 ClaimPlan ReportConflict(PlanBuilder& plan, const Entry& other) {
   const Resource& route = other.resource;
@@ -58,13 +58,15 @@ ClaimPlan ReportConflict(PlanBuilder& plan, const Entry& other) {
 Ending CheckConflicts(PlanBuilder& plan) {
   const Entry* held = plan.held;
   const Entry* adoptable = AdoptableRoute(plan);
-  const bool reserving = held != nullptr && IsReservation(*held);
+  const bool reserving = held != nullptr && IsReservation(held->resource);
   const Entry* conflict = nullptr;
   for (const Entry* other : ClashingRoutes(plan, plan.claim)) {
-    if (other == held || other == adoptable || (held != nullptr && !reserving && IsReservation(*other))) continue;
+    if (other == held || other == adoptable || (held != nullptr && !reserving && IsReservation(other->resource)))
+      continue;
     // If two clusters reserve one destination at once, the one whose identity sorts first keeps it. It still waits for
     // the other to withdraw, since the other may have listed before this reservation was made.
-    if (reserving && (!IsReservation(*other) || other->resource.mark->identity < held->resource.mark->identity)) {
+    if (reserving &&
+        (!IsReservation(other->resource) || other->resource.mark->identity < held->resource.mark->identity)) {
       return plan.Delete(*held);
     }
     if (conflict == nullptr) conflict = other;
@@ -148,6 +150,7 @@ class RouteActuator final : public lifecycle::Actuator, Validator {
   }
 
   bool HasAddress(const Resource& /*resource*/) const override { return false; }
+  bool IsPlaceholder(const Resource& resource) const override { return IsReservation(resource); }
 
   // A pod route is left without a claim if its Node goes before a claim that was deleted by mistake is made again.
   std::optional<ClaimName> ObsoleteClaimOf(const PlanInput& input, const Entry& entry) const override {
@@ -231,7 +234,7 @@ class RouteActuator final : public lifecycle::Actuator, Validator {
 
   Ending Finalize(PlanBuilder& plan) const override {
     // A record that covers no route would only keep others from the destination.
-    const bool retain = plan.Retains(plan.claim) && (plan.held == nullptr || !IsReservation(*plan.held));
+    const bool retain = plan.Retains(plan.claim) && (plan.held == nullptr || !IsReservation(plan.held->resource));
     if (auto ending = retain ? std::nullopt : AwaitChange(plan)) return ending;
     return Release(plan, retain);
   }

@@ -67,13 +67,20 @@ TEST_F(Routes, ARouteThatALateChangeCouldBringBackKeepsItsPlaceUnderTheLimit) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
   const ClaimName other =
       GivenClaim(Kind::kRoute, "other", "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.50}}");
-  Resync({ResourceOf("ours", Ours(vpn), VpnVia("192.0.2.9"))});
+  Resync({ResourceOf("ours", Ours(vpn), Vpn(true, false))});
   ASSERT_EQ(Next(vpn), "route via 192.0.2.50");
   End(vpn, cloud::Outcome::Failed({ErrorKind::kUnknownOutcome, "the reply was lost."}));
   Delete(vpn);
   SawGone(vpn, "ours");
   ASSERT_EQ(Next(vpn), "Provisioning");
   EXPECT_EQ(Next(other), "LimitReached");
+}
+
+TEST_F(Routes, OfTwoRecordsWithOneMarkTheOneThatCoversNoRouteGoes) {
+  const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
+  Change(vpn, [](api::Claim& claim) { claim.status.id = "empty"; });
+  Resync({ResourceOf("empty", Ours(vpn), Vpn(false, false)), ResourceOf("adopted", Ours(vpn, true), Vpn(true, true))});
+  EXPECT_EQ(Next(vpn), "delete empty");
 }
 
 TEST_F(Routes, ARepairThatKeepsBeingUndoneBacksOff) {
