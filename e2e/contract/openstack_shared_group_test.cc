@@ -146,6 +146,20 @@ TEST_P(OvnProvider, ARuleThatTwoBalancersNeedPassesToTheOneThatStays) {
   EXPECT_THAT(GroupsIn(bed), IsEmpty());
 }
 
+TEST_P(OvnProvider, ARuleIsNotPassedBackToABalancerThatIsBeingDeleted) {
+  const Desired desired = PublicTo(bed.backend, 30080);
+  const ResourceId first = us.Make("first", desired);
+  const ResourceId second = us.Make("second", desired);
+  const Resource leaving = us.Read(Kind::kLoadBalancer, first);
+  const auto handover = std::get<cloud::Operation>(Must(us.topology().Delete(*us.owner().Prove(leaving))));
+  ASSERT_THAT(handover.summary(), testing::StartsWith("leave rule"));
+  us.Take(handover);
+  EXPECT_THAT(us.Delete(Kind::kLoadBalancer, second),
+              testing::Not(testing::Contains(testing::StartsWith("leave rule"))));
+  us.Delete(Kind::kLoadBalancer, first);
+  EXPECT_THAT(GroupsIn(bed), IsEmpty());
+}
+
 TEST_P(OvnProvider, ARuleWhoseBalancerOrRecordWasDeletedFromOutsideStandsInForItUntilItIsRemoved) {
   us.Make("stays", PublicTo(bed.backend, 30081));
   for (const Desired& desired : {PublicTo(bed.backend, 30080), PodsOf(bed.backend, 0)}) {

@@ -272,6 +272,11 @@ bool FirewallCache::IsMade(const Request& write) {
 }
 
 Status FirewallCache::Apply(const ResourceId& id, const Request& write) {
+  if (const auto* removal = write.as<RemovesGroupOrRule>();
+      write.opens_firewall() || (removal && removal->dismantles)) {
+    const std::lock_guard lock(mutex_);
+    users_.SetDismantled(id.text(), removal != nullptr);
+  }
   Status sent = Send(id, write);
   if (!sent) Invalidate();
   return sent;

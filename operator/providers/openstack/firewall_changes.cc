@@ -60,11 +60,11 @@ Request DeleteRule(const SecurityGroup& group, const GroupRule& rule) {
 }
 
 // A rule cannot be changed, so it is deleted and made again at once.
-Request ReassignRule(const SecurityGroup& group, const GroupRule& rule, const Label& dependent) {
+Request ReassignRule(const SecurityGroup& group, const GroupRule& rule, const Label& dependent, bool leaving) {
   const std::string summary = fmt::format("leave rule {} of security group {} to {} {}", Printable(rule.id),
                                           Printable(group.id), NamesOf(dependent.kind).noun, Printable(dependent.id));
   return Locked(kRules.Delete(summary, rule.id),
-                RemovesGroupOrRule{rule.id, RuleFields(group, *rule.AsRule(), dependent)});
+                RemovesGroupOrRule{rule.id, RuleFields(group, *rule.AsRule(), dependent), leaving});
 }
 
 // Gives `rules` without those that the group has.
@@ -159,7 +159,7 @@ std::optional<Request> RemoveSharedRules(const Resource& resource, const Firewal
     if (rule->label && !goes) stays = true;
     const auto dependent = view.dependents.find(rule->id);
     if (goes && dependent != view.dependents.end() && !kept.in_use.contains(*rule->AsRule()->to)) {
-      return ReassignRule(group, *rule, dependent->second);
+      return ReassignRule(group, *rule, dependent->second, leaving);
     }
   }
   if (stays) return surplus != nullptr ? std::optional(DeleteRule(group, *surplus)) : std::nullopt;

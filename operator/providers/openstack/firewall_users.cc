@@ -74,6 +74,10 @@ void FirewallUsers::Leaving(const std::string& id, uint64_t as_of) {
   spare_holders_.clear();
 }
 
+void FirewallUsers::SetDismantled(const std::string& id, bool dismantled) {
+  dismantled ? void(dismantled_.insert(id)) : void(dismantled_.erase(id));
+}
+
 void FirewallUsers::KeepOnly(Kind kind, const std::set<std::string>& ids, uint64_t as_of) {
   std::erase_if(entries_, [&](const auto& each) {
     const Entry& entry = each.second;
@@ -83,6 +87,7 @@ void FirewallUsers::KeepOnly(Kind kind, const std::set<std::string>& ids, uint64
     return true;
   });
   std::erase_if(reserved_, [&](const auto& each) { return !entries_.contains(each.second); });
+  std::erase_if(dismantled_, [&](const std::string& id) { return !entries_.contains(id); });
 }
 
 void FirewallUsers::Reserve(const std::string& port_id, const std::string& user_id) {
@@ -193,7 +198,7 @@ void FirewallUsers::FindDependents(const Resource& resource, FirewallView& view)
     }
     const auto dependent = std::ranges::find_if(entries_, [&](const auto& other) {
       return other.second.use.targets.contains(*rule->to) && other.first != resource.id.text() &&
-             HaveOneOwner(other.second.label.mark, *resource.mark);
+             !dismantled_.contains(other.first) && HaveOneOwner(other.second.label.mark, *resource.mark);
     });
     if (dependent != entries_.end()) view.dependents.emplace(each->id, dependent->second.label);
   }

@@ -30,6 +30,8 @@ class FirewallUsers {
   void SawGone(const Label& label, uint64_t as_of);
   // It uses nothing from now on, though the cloud may show it for a while.
   void Leaving(const std::string& id, uint64_t as_of);
+  // One that is being dismantled inherits no rule, or two of them would pass one back and forth for ever.
+  void SetDismantled(const std::string& id, bool dismantled);
   // Forgets those of the kind that are not in `ids`.
   void KeepOnly(Kind kind, const std::set<std::string>& ids, uint64_t as_of);
   bool IsGone(const std::string& id) const;
@@ -71,6 +73,7 @@ class FirewallUsers {
   std::map<std::string, Entry> entries_;  // By ID.
   std::map<IpAddress, std::set<const Entry*>> by_address_;
   std::map<std::string, std::string> reserved_;
+  std::set<std::string> dismantled_;
   // A resync asks for the view of every resource. These two are worked out once for all, and dropped at any change.
   std::map<std::string, SpareHolders> spare_holders_;                                     // By the group's ID.
   std::map<std::string, std::shared_ptr<const FirewallView::RoutedNodes>> routed_nodes_;  // By OwnerPartOf.

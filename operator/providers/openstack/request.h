@@ -46,7 +46,8 @@ struct AddsRules {
 };
 struct RemovesGroupOrRule {
   std::string id;
-  Json replacement;  // The fields of a rule to add at once, or null.
+  Json replacement;         // The fields of a rule to add at once, or null.
+  bool dismantles = false;  // The resource that sends it is being deleted or handed back.
 };
 
 // cloud::ProviderRequest explains the members that all clouds have.
