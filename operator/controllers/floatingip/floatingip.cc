@@ -147,6 +147,24 @@ const api::Claim* HeirOfNamed(const PlanBuilder& plan) {
   return nullptr;
 }
 
+// A listing may be older than the address that a generated claim's balancer has, or than that address's mark.
+Ending LookForParentsAddress(PlanBuilder& plan) {
+  const api::Claim* parent = plan.cluster.ParentOf(plan.claim);
+  if (parent == nullptr) return std::nullopt;
+  if (const auto unlisted = loadbalancer::UnlistedAddressesOf(plan, *parent); !unlisted.empty()) {
+    return plan.Report(
+        Reason::kProvisioning,
+        "Its load balancer had {}, which the cloud does not list. Looking for it for {} before going on.",
+        Join(unlisted), FormatDuration(kLandingTime));
+  }
+  const Entry* balancer = plan.HeldBy(*parent);
+  if (balancer == nullptr) return std::nullopt;
+  for (const Entry* attached : AddressesAt(plan, balancer->resource.as<LoadBalancer>().attachment_point)) {
+    if (!attached->resource.mark && !attached->read) return plan.LookUp(attached->resource.id);
+  }
+  return std::nullopt;
+}
+
 // A second address under the claim's mark waits for a person, but must not expose an internal balancer meanwhile.
 Ending DetachSpareFromInternalBalancer(PlanBuilder& plan) {
   for (const Entry* spare : plan.marked) {
@@ -299,14 +317,7 @@ class FloatingIpActuator final : public lifecycle::Actuator, Validator {
   // A new address must not silently take the place of one that the balancer still has.
   Ending Preflight(PlanBuilder& plan) const override {
     if (plan.held != nullptr) return DetachSpareFromInternalBalancer(plan);
-    const api::Claim* parent = plan.cluster.ParentOf(plan.claim);
-    if (const auto unlisted = parent ? loadbalancer::UnlistedAddressesOf(plan, *parent) : std::vector<std::string>();
-        !unlisted.empty()) {
-      return plan.Report(
-          Reason::kProvisioning,
-          "Its load balancer had {}, which the cloud does not list. Looking for it for {} before going on.",
-          Join(unlisted), FormatDuration(kLandingTime));
-    }
+    if (auto ending = LookForParentsAddress(plan)) return ending;
     const Entry* balancer = plan.BequeatherOf(plan.claim);
     if (balancer == nullptr) return std::nullopt;
     if (auto ending = plan.NeedFreshListing(plan.kind)) return ending;

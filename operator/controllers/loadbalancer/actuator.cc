@@ -118,7 +118,10 @@ std::vector<std::string> AddressesLostByAdoption(PlanBuilder& plan, const LoadBa
 
 // Why nothing but the balancer's members can be brought to the spec.
 std::optional<Readiness> WhyBlocked(const PlanBuilder& plan, const Addresses& addresses) {
-  if (!AsksForImpossibleScope(plan, plan.claim)) return addresses.missing;
+  // A private address that is on its way from the stock balancer has to arrive first, or anyone could take it.
+  const bool awaits_address =
+      IsInternal(plan, plan.claim) && plan.held->resource.as<LoadBalancer>().internal_addresses.empty();
+  if (!AsksForImpossibleScope(plan, plan.claim) || awaits_address) return addresses.missing;
   return Readiness::Of(Reason::kInvalidSpec,
                        "spec.scope: the {} stays {}, since this cloud cannot change a scope. Set this back, or make a "
                        "claim of another name for the new scope and then delete this one.",

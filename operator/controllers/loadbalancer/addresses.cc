@@ -214,9 +214,9 @@ bool MustAdopt(const PlanInput& input, const api::Claim& address) {
 bool AsksForImpossibleScope(const PlanInput& input, const api::Claim& balancer) {
   const Entry* held = input.Has(Feature::kScopeChanges) ? nullptr : input.HeldBy(balancer);
   if (held == nullptr || (balancer.keeps_scope && IsMadeElsewhere(held->resource))) return false;
-  // A balancer that is still being built has neither kind of address.
+  // A balancer that is still being built has neither kind of address, unless one is on its way from the stock balancer.
   const auto& body = held->resource.as<LoadBalancer>();
-  const bool has_private = !body.internal_addresses.empty();
+  const bool has_private = !body.internal_addresses.empty() || InheritedInternalAddressOf(*held->resource.mark);
   const bool has_public = !body.own_addresses.empty() || !AddressesAt(input, body.attachment_point).empty();
   return has_private != has_public && has_private != balancer.desired->as<DesiredLoadBalancer>().internal;
 }

@@ -94,6 +94,36 @@ TEST_F(BalancerAddresses, AnAddressThatLostItsClaimAndThatTheFirstListingMissesI
   EXPECT_THAT(plan.status.addresses, testing::IsEmpty());
 }
 
+TEST_F(BalancerAddresses, AnAddressThatIsListedWithoutItsMarkIsReadBeforeItsBalancerGetsAnother) {
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", kWeb);
+  const ClaimName ip = GivenClaim(kIp, api::GeneratedAddressOf(web).name, "{reclaimPolicy: Delete}");
+  Change(ip, [&](api::Claim& claim) {
+    claim.meta.controller = api::Metadata::Controller{.kind = "LoadBalancerClaim", .name = web.name, .uid = web.name};
+  });
+  Resync({ResourceOf("lb", Ours(web), LoadBalancer{.attachment_point = "vip"}),
+          ResourceOf("one", std::nullopt, FloatingIp{.attached_to = "vip"})});
+  EXPECT_EQ(Next(ip), "read one");
+  cache.Saw(ResourceOf("one", Ours(ip), FloatingIp{.attached_to = "vip"}), now);
+  EXPECT_EQ(Next(ip), "Ready");
+}
+
+TEST_F(BalancerAddresses, AnExternalClaimIsRefusedOnlyOnceItsBalancerHasItsInheritedPrivateAddress) {
+  topology->can.lacks[Feature::kScopeChanges] = "cannot change a scope.";
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web",
+                                   "{scope: External, listeners: [{port: 80}], members: {addresses: [192.0.2.1]}}");
+  Mark mark = Ours(web);
+  SetInheritance(mark, {.internal_address = Must(IpAddress::Parse("192.0.2.4"))});
+  Resync({ResourceOf("lb", mark, LoadBalancer{.attachment_point = "vip"})});
+  topology->members = "";
+  EXPECT_EQ(Next(web), "set members to 192.0.2.1") << "it gets no public address";
+
+  LoadBalancer arrived{.attachment_point = "vip"};
+  arrived.internal_addresses = {Must(IpAddress::Parse("192.0.2.4"))};
+  cache.Saw(ResourceOf("lb", mark, arrived), now);
+  EXPECT_EQ(Next(web), "InvalidSpec");
+  EXPECT_THAT(Message(), HasSubstr("stays Internal"));
+}
+
 TEST_F(BalancerAddresses, ASecondAddressWithOneMarkDoesNotExposeAnInternalBalancer) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   const ClaimName web =
