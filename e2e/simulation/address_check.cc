@@ -28,7 +28,9 @@ void AddressCheck::Note(const Service& service) {
     env_.Trace("checker", "{}, which the cloud forced", change);
     ++env_.totals.addresses_replaced;
     // An address that was kept for the way back had no clients, and the cluster no longer knew it.
-    if (std::ranges::count(record.last_published, former) > 0) record.forced = change;
+    // A Service that asks for another placement gets a new claim, and has asked for a new address.
+    const bool placed = service.setting().value_or(Setting()).outcome == Setting::Outcome::kFollowedIfNew;
+    if (std::ranges::count(record.last_published, former) > 0 && !placed) record.forced = change;
   }
   if (!record.published.empty()) record.last_published = record.published;
   if (!cluster_.operator_is_writing) return;

@@ -243,8 +243,12 @@ void Checker::Made(const Origin& origin, History& history) {
   // A route that has no record has no room to say so, and is never retained.
   // A claim that finds nothing to adopt makes the route itself.
   const Json& spec = (*claim->object)["spec"];
-  history.adopted =
-      project_.traits().route_records && spec.Has("existing") && (resource.retained || spec.Has("reclaimPolicy"));
+  const auto is_adoptable = [&](const auto& each) {
+    const CloudResource& entry = each.second.resource;
+    return each.second.owner == nullptr && entry.type == Type::kEntry && entry.destination == resource.destination;
+  };
+  history.adopted = project_.traits().route_records && spec.Has("existing") &&
+                    (spec.Has("reclaimPolicy") ? std::ranges::any_of(resources_, is_adoptable) : resource.retained);
   // What replaces an adopted address keeps its policy.
   history.adopted |= resource.type == Type::kAddress && (*claim->object)["status"]["adopted"] == true;
   // A route whose name is its mark changes hands by being replaced.

@@ -393,6 +393,8 @@ class ClaimCheck {
     if (type_ == Type::kAddress && !held_.empty() && !held_.front()->resource.addresses.empty() &&
         (held_.front()->resource.addresses.front().find(':') != std::string::npos) != (spec_["family"] == "IPv6"))
       return true;
+    const History* by_address = checker_.HolderOf(spec_["existing"]["address"].Text());
+    if (by_address != nullptr && by_address->owner == &cluster_ && held_.empty()) return true;
     if (const std::string& id = spec_["existing"]["id"].Text(); !id.empty()) {
       const History* named = Named(id);
       const bool taken = named != nullptr && (named->owner == &cluster_ || !named->resource.attached_to.empty());

@@ -54,7 +54,11 @@ void ServiceCheck::NoteEdit(const Service& service) {
   const bool unpublished = service.Published().empty();
   if (now.balancer) {
     // Without a note, the share's name is all that leads to its claim.
-    cluster_.may_forget_claim |= now.share != before.share && service.NotedStem().empty();
+    const auto lacks_note = [&](const Service& each) {
+      return each.NotedStem().empty() && (each.key() == service.key() || each.Annotation(kShareKey) == now.share);
+    };
+    cluster_.may_forget_claim |=
+        now.share != before.share && std::ranges::any_of(ServicesOf(cluster_, project_), lacks_note);
     // The operator lets the claim of a balancer that is being released go, in order to make it again.
     cluster_.release_was_revoked |= !before.balancer && !service.object()["metadata"]["finalizers"].Items().empty();
   } else {
