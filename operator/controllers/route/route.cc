@@ -103,6 +103,15 @@ Ending AwaitChange(PlanBuilder& plan) {
                                           FormatDuration(kLandingTime));
 }
 
+// A record that covers no route would only keep others from the destination. It stays if the cloud keeps refusing to
+// delete it.
+bool HasNothingToRetain(PlanBuilder& plan) {
+  const auto& failure = plan.state().writing.failure;
+  const bool forbidden = failure && failure->error.kind == ErrorKind::kDenied && failure->count > 1;
+  if (!plan.Has(Feature::kRouteRecords) || forbidden) return false;
+  return !plan.marked.empty() && std::ranges::all_of(plan.marked, IsReservation, &Entry::resource);
+}
+
 class RouteActuator final : public lifecycle::Actuator, Validator {
   const Validator& validator() const override { return *this; }
 
@@ -233,8 +242,7 @@ class RouteActuator final : public lifecycle::Actuator, Validator {
   }
 
   Ending Finalize(PlanBuilder& plan) const override {
-    // A record that covers no route would only keep others from the destination.
-    const bool retain = plan.Retains(plan.claim) && (plan.held == nullptr || !IsReservation(plan.held->resource));
+    const bool retain = plan.Retains(plan.claim) && !HasNothingToRetain(plan);
     if (auto ending = retain ? std::nullopt : AwaitChange(plan)) return ending;
     return Release(plan, retain);
   }

@@ -43,8 +43,17 @@ TEST_F(Routes, ARecordIsRetainedOnlyIfItCoversARoute) {
   Delete(vpn);
   Resync({ResourceOf("record", Ours(vpn, true), Vpn(true, true))});
   EXPECT_EQ(Next(vpn), "let go");
-  Resync({ResourceOf("record", Ours(vpn, true), Vpn(false, false))});
-  EXPECT_EQ(Next(vpn), "delete record");
+  const Resource empty = ResourceOf("record", Ours(vpn, true), Vpn(false, false));
+  Resync({empty, ResourceOf("second", Ours(vpn, true), Vpn(true, true))});
+  EXPECT_EQ(Next(vpn), "let go");
+
+  SawGone(vpn, "second");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    ASSERT_EQ(Next(vpn), "delete record");
+    End(vpn, cloud::Outcome::Failed({ErrorKind::kDenied, "it is protected."}));
+    now += 1min;
+  }
+  EXPECT_EQ(Next(vpn), "let go");
 }
 
 TEST_F(Routes, AReplacementThatMayStillLandIsRecordedBeforeTheGapIsFilled) {
