@@ -164,10 +164,13 @@ Ending CheckFamilies(PlanBuilder& plan) {
   const std::vector<IpFamily>& families = plan.claim.desired->as<DesiredLoadBalancer>().families;
   const auto is_asked = [&](const IpAddress& each) { return std::ranges::count(families, each.family()) > 0; };
   if (addresses.empty() || std::ranges::any_of(addresses, is_asked)) return std::nullopt;
-  return plan.Report(Reason::kInvalidSpec,
-                     "spec.families: the {}, which was left under this name, has only {}. Ask for that, use another "
-                     "name, or delete that load balancer from the cloud.",
-                     resource.Describe(), NameOf(addresses.front().family()));
+  const Readiness refusal =
+      Readiness::Of(Reason::kInvalidSpec,
+                    "spec.families: the {}, which was left under this name, has only {}. Ask for that, use another "
+                    "name, or delete that load balancer from the cloud.",
+                    resource.Describe(), NameOf(addresses.front().family()));
+  if (auto ending = KeepMembers(plan, refusal, addresses.front().family())) return ending;
+  return plan.Report(refusal);
 }
 
 // A balancer that the cloud gave up on before it ever worked is deleted and made again, ever more slowly.

@@ -24,8 +24,10 @@ std::vector<const api::Node*> MemberNodes(const lifecycle::PlanInput& input, con
 api::Readiness WhyNoMembers(const lifecycle::PlanInput& input, const api::Claim& claim);
 // Fills in the desired members, or ends the plan if they cannot be told.
 lifecycle::Ending ResolveMembers(lifecycle::PlanBuilder& plan);
-// Ends the plan if the members of a balancer that is refused for this reason have to change.
-lifecycle::Ending KeepMembers(lifecycle::PlanBuilder& plan, const api::Readiness& refusal);
+// Ends the plan if the members of a balancer that is refused for this reason have to change. `family` is the
+// balancer's, if that is not one of the claim's.
+lifecycle::Ending KeepMembers(lifecycle::PlanBuilder& plan, const api::Readiness& refusal,
+                              std::optional<IpFamily> family = {});
 // Ends the plan if the cloud keeps rejecting `operation`, and the members can be changed without it.
 lifecycle::Ending KeepMembers(lifecycle::PlanBuilder& plan, const cloud::Operation& operation);
 

@@ -140,6 +140,17 @@ TEST_F(Balancers, NoRefusalStopsTheUpkeepOfMembers) {
   expect_upkeep("NotAllowed");
 }
 
+TEST_F(Balancers, OneOfAnotherFamilyThanItsClaimGoesOnFollowingTheNodes) {
+  GivenBalancer();
+  Resource balancer = TheInput().HeldBy(*cluster.FindClaim(web))->resource;
+  std::get<LoadBalancer>(balancer.body).internal_addresses = {Must(IpAddress::Parse("fd00::4"))};
+  cache.Saw(balancer, now);
+  EXPECT_EQ(Next(web), "InvalidSpec");
+  GivenNode(3);
+  EXPECT_EQ(Next(web), "set members to 192.0.2.1, 192.0.2.2, 192.0.2.3");
+  EXPECT_THAT(Message(), HasSubstr("has only IPv6"));
+}
+
 TEST_F(Balancers, ARefusalForAPortOfTheNodesAddsNoMember) {
   GivenAccount("allow: {nodeTargets: {matchLabels: {trusted: x}}}");
   GivenBalancer("nodeSelector: {}", "healthCheck: {port: 22}");

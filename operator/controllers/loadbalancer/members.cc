@@ -128,11 +128,12 @@ Ending ResolveMembers(PlanBuilder& plan) {
   return refusal ? plan.Report(Readiness::Of(Reason::kNotAllowed, refusal->ToString())) : Ending();
 }
 
-Ending KeepMembers(PlanBuilder& plan, const Readiness& refusal) {
+Ending KeepMembers(PlanBuilder& plan, const Readiness& refusal, std::optional<IpFamily> family) {
   if (!FollowsMachines(plan)) return std::nullopt;
   plan.KeepShowing(refusal);
   plan.desired() = *plan.claim.desired;
   plan.desired<DesiredLoadBalancer>().internal = IsInternal(plan, plan.claim);
+  if (family) plan.desired<DesiredLoadBalancer>().families = {*family};
   if (auto ending = ResolveMembers(plan)) return ending;
   Result<cloud::Next> next = DiffMembers(plan);
   if (!next) return std::nullopt;
