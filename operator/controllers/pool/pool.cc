@@ -14,7 +14,7 @@ using namespace lifecycle;
 using Phase = Creation::Phase;
 
 // How old the listing may be that shows room for one more address.
-constexpr Duration kRecentListing = 5s;
+constexpr Duration kFreshRoom = 5s;
 // By then a predecessor's create has landed, or has been given up and sent again, and shows in a listing.
 constexpr Duration kHandoverTime = kLandingTime + 1min;
 // How long a create whose address has not appeared keeps its place under maxSize.
@@ -254,7 +254,7 @@ Ending Replenish(PlanBuilder& plan, const Inventory& inventory) {
   if (auto ending = AwaitPredecessors(plan)) return ending;
   if (auto ending = AwaitLateWrites(plan, RoomBeside(plan.claim, everywhere))) return ending;
   // Another cluster may have allocated for the pool, or taken it over, since the last resync.
-  const auto is_recent = [&](const Listing& listing) { return plan.now <= listing.finished + kRecentListing; };
+  const auto is_recent = [&](const Listing& listing) { return plan.now <= listing.finished + kFreshRoom; };
   if (auto ending = before.phase == Phase::kRecorded ? Ending() : plan.NeedListings(std::array{plan.kind}, is_recent))
     return ending;
   if (auto ending = NeedRoom(plan)) return ending;
