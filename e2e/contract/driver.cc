@@ -257,7 +257,7 @@ testing::Matcher<std::optional<cloud::Impairment>> IsImpaired(cloud::Impairment:
   std::vector<testing::Matcher<std::string>> texts;
   texts.reserve(parts.size());
   for (const std::string& part : parts) texts.push_back(testing::HasSubstr(part));
-  return testing::Optional(testing::FieldsAre(kind, testing::AllOfArray(texts)));
+  return testing::Optional(testing::FieldsAre(kind, testing::AllOfArray(texts), testing::_));
 }
 
 }  // namespace claimant::contract

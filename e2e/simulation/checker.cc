@@ -468,7 +468,8 @@ void Checker::CheckDeletion(const Origin& origin, const History& history) {
                            (!history.worked || history.rewritten);
   if (claim.gone) return CheckDeletionWithoutClaim(origin, history);
   // Of two under one mark, either may go unless it has an address that was published.
-  const bool spare = HeldBy(*origin.cluster, claim.key).size() > 1 || history.overdue;
+  const bool spare = HeldBy(*origin.cluster, claim.key).size() > 1 || history.overdue ||
+                     (!history.published && HasAbandonedCreate(*origin.cluster, claim.key));
   if (claim.changed >= origin.began || reservation ||
       (spare && (!history.published || history.resource.type == Type::kRoute)))
     return;

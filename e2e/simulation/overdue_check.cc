@@ -23,13 +23,17 @@ bool HadPodsSince(const Cluster& cluster, const std::string& destination, WallTi
 
 }  // namespace
 
+bool HasAbandonedCreate(const Cluster& cluster, const Key& claim) {
+  return !AbandonedCreatesOf(cluster, claim).empty();
+}
+
 void Checker::NoteIfOverdue(const Origin& origin, History& history) {
   std::set<std::string>& identities = clusters_.at(origin.cluster->name).overdue;
   const std::string& identity = history.resource.identity;
   if (env_.Now() - origin.sent > kLandingTime) identities.insert(identity);
   // A claim that takes what an overdue create has made gives up its next create, which may be on its way.
   const bool raced = std::ranges::any_of(HeldBy(*origin.cluster, ClaimOf(history)->key), &History::overdue);
-  const bool abandoned = !AbandonedCreatesOf(*origin.cluster, ClaimOf(history)->key).empty() &&
+  const bool abandoned = HasAbandonedCreate(*origin.cluster, ClaimOf(history)->key) &&
                          HeldBy(*origin.cluster, ClaimOf(history)->key).size() > 1;
   history.overdue = raced || (origin.late && (abandoned || identities.contains(identity)));
   if (history.overdue) DemandRemoval(history.resource.id, history.created, origin.began);
@@ -51,7 +55,7 @@ void Checker::DemandRemoval(const std::string& id, Instant created, Instant bega
   if (std::ranges::any_of(history.owner->erasures, [&](Instant each) { return each >= began - kSlowestWatch; }))
     history.corner = Corner::kErasedNote;
   // The record went with the account.
-  if (history.owner->account_was_deleted && AbandonedCreatesOf(*history.owner, claim.key).empty())
+  if (history.owner->account_was_deleted && !HasAbandonedCreate(*history.owner, claim.key))
     history.corner = Corner::kErasedNote;
   // It has the ID of one that was published, and that went while there was no claim to notice.
   for (const Json& create : AbandonedCreatesOf(*history.owner, claim.key)) {
@@ -66,7 +70,7 @@ void Checker::CheckDeletionWithoutClaim(const Origin& origin, const History& his
   const Cluster& cluster = *origin.cluster;
   const Claim& claim = *ClaimOf(history);
   if (claim.went >= origin.began) return;
-  if (!history.published && !AbandonedCreatesOf(cluster, claim.key).empty()) return;
+  if (!history.published && HasAbandonedCreate(cluster, claim.key)) return;
   const WallTime planned = env_.scheduler.WallNow() - (env_.Now() - origin.began);
   if (claim.key.name.ends_with(".node.claimant") &&
       !HadPodsSince(cluster, history.resource.destination, planned - kSlowestWatch))

@@ -156,7 +156,8 @@ bool ServiceCheck::HasCause(const Service& service, const ReachCheck& reach) con
     if (std::ranges::any_of(Refusable(service), is_named)) return true;
   }
   // A Service that has kept a balancer's ID from earlier asks to share it, which only two may do that way.
-  if (const std::string id = service.Annotation(kBalancerIdKey); reason == "LimitReached" && is_named(kBalancerIdKey)) {
+  if (const std::string& id = service.Annotation(kBalancerIdKey);
+      reason == "LimitReached" && is_named(kBalancerIdKey)) {
     const auto uses_it = [&](const Service& each) { return BalancerClaimOf(cluster_, each)["status"]["id"] == id; };
     return std::ranges::count_if(ServicesOf(cluster_, project_), uses_it) >= 2;
   }
