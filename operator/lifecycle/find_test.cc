@@ -142,7 +142,8 @@ TEST_F(Finding, OfTwoAddressesWithOneMarkNeitherIsDeletedAndTheOneInStatusIsKept
 
 TEST_F(Finding, OfTwoRoutesWithOneMarkTheOneInStatusStaysUnlessEitherIsRetained) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
-  const Route route{.destination = Must(Cidr::Parse("10.80.0.0/16"))};
+  const Route route{.destination = Must(Cidr::Parse("10.80.0.0/16")),
+                    .recorded = {Must(IpAddress::Parse("192.0.2.50"))}};
   Change(vpn, [](api::Claim& claim) { claim.status.id = "b"; });
   Resync({ResourceOf("a", Ours(vpn), route), ResourceOf("b", Ours(vpn), route)});
   EXPECT_EQ(Next(vpn), "delete a");
