@@ -23,6 +23,16 @@ class Deleting : public PlanningTest {
     EXPECT_EQ(Next(address), "Ready");
   }
 
+  ClaimName GivenClaimOfService() {
+    ClaimName generated =
+        GivenClaim(web.kind, "shop.svc.claimant", "{listeners: [{port: 80}], members: {addresses: []}}");
+    Change(generated, [](api::Claim& claim) {
+      claim.meta.controller = api::Metadata::Controller{"Service", "shop", "uid"};
+      claim.status.readiness = api::Readiness::Of(api::Reason::kReady, "");
+    });
+    return generated;
+  }
+
   const ClaimName web{Kind::kLoadBalancer, "default", "web"};
   const ClaimName address = api::GeneratedAddressOf(web);
 };
@@ -35,24 +45,14 @@ TEST_F(Deleting, NothingIsReleasedUntilItIsKnownThatTheDeletionWasMeant) {
 }
 
 TEST_F(Deleting, AClaimOfAServiceWaitsForTheServicesDecision) {
-  const ClaimName generated =
-      GivenClaim(web.kind, "shop.svc.claimant", "{listeners: [{port: 80}], members: {addresses: []}}");
-  Change(generated, [](api::Claim& claim) {
-    claim.meta.controller = api::Metadata::Controller{"Service", "shop", "uid"};
-    claim.status.readiness = api::Readiness::Of(api::Reason::kReady, "");
-  });
+  const ClaimName generated = GivenClaimOfService();
   cache.Saw(ResourceOf("shop", Ours(generated), LoadBalancer{}), now);
   Delete(generated, Deletion::kUndecided);
   EXPECT_EQ(Next(generated), "Ready");
 }
 
 TEST_F(Deleting, AClaimOfAServiceGoesWithItsCrdIfThereIsNoAccountToDecideUnder) {
-  const ClaimName generated =
-      GivenClaim(web.kind, "shop.svc.claimant", "{listeners: [{port: 80}], members: {addresses: []}}");
-  Change(generated, [](api::Claim& claim) {
-    claim.meta.controller = api::Metadata::Controller{"Service", "shop", "uid"};
-    claim.status.readiness = api::Readiness::Of(api::Reason::kReady, "");
-  });
+  const ClaimName generated = GivenClaimOfService();
   cluster.EraseAccount("default");
   Delete(generated, Deletion::kUndecided);
   EXPECT_EQ(Next(generated), "let go with its CRD");
