@@ -6,5 +6,6 @@ claimant_library(reconcile
        claimant_service_controller)
 
 claimant_test(reconcile
-  SOURCES claim_writes_test.cc cloud_poller_test.cc controller_test.cc ipam_loop_test.cc source_loop_test.cc stock_watch_test.cc
+  SOURCES claim_writes_test.cc cloud_poller_test.cc controller_test.cc execution_test.cc ipam_loop_test.cc
+          source_loop_test.cc stock_watch_test.cc
   USES claimant_api_server claimant_providers claimant_reconcile)

@@ -55,14 +55,14 @@ void CloudJobs::StartOperation(const ClaimName& claim, const ObjectRef& grounds,
 
   const Execution execution(poller.provider(), send.operation, Now());
   const runtime::JobPriority job(priority);
-  auto work = [execution, cached, grounds, deletes = send.purpose == Purpose::kDelete,
-               &store = deps_.store]() -> Result<Execution::Attempt> {
+  auto work = [execution, cached, grounds, deletes = send.purpose == Purpose::kDelete, &store = deps_.store,
+               &clock = deps_.clock]() -> Result<Execution::Attempt> {
     // A stale cache must not delete what has since been set to Retain, or paused.
     const auto unchanged = [&](const Json& live) {
       return live["metadata"]["resourceVersion"].Text() == grounds.resource_version;
     };
     if (deletes) TRY(Confirm(store, grounds, unchanged));
-    return execution.Send(cached);
+    return execution.Send(cached, clock);
   };
   account_.queue.Begin(claim);
   in_flight_.insert_or_assign(claim, InFlightOperation{std::move(send), grounds, execution, poller.cache(), job, target,

@@ -5,6 +5,7 @@
 namespace claimant::reconcile {
 namespace {
 
+constexpr Duration kSlowReading = 5s;
 constexpr Duration kShortestPoll = 100ms;
 constexpr Duration kLongestPoll = 1min;
 constexpr Duration kLongestOperation = 30min;
@@ -22,9 +23,13 @@ bool Unchanged(const Resource& before, const Resource& now) {
 
 }  // namespace
 
-Execution::Attempt Execution::Send(const std::optional<Resource>& cached) const {
+Execution::Attempt Execution::Send(const std::optional<Resource>& cached, const Clock& clock) const {
   if (operation_.reread() && cached) {
+    const Instant asked = clock.Now();
     Reading now = provider_->Reread(operation_);
+    // A slow reply says how things were, so it is asked for again. That is done once, or a slow cloud would get no
+    // write.
+    if (now && *now && clock.Now() - asked > kSlowReading) now = provider_->Reread(operation_);
     if (!now || !*now || !Unchanged(*cached, **now)) return Outdated{std::move(now)};
   }
   return provider_->Apply(operation_);
@@ -42,7 +47,7 @@ std::optional<Instant> Execution::Track(cloud::Outcome& outcome, Instant now) {
 }
 
 cloud::Outcome Execution::Complete(Clock& clock, Instant deadline) {
-  for (auto outcome = std::get<cloud::Outcome>(Send(std::nullopt));; outcome = Poll()) {
+  for (auto outcome = std::get<cloud::Outcome>(Send(std::nullopt, clock));; outcome = Poll()) {
     const Instant now = clock.Now();
     const std::optional<Instant> poll_at = Track(outcome, now);
     if (!poll_at || now >= deadline) return outcome;

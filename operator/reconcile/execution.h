@@ -26,7 +26,7 @@ class Execution {
       : provider_(std::move(provider)), operation_(std::move(operation)), started_(now) {}
 
   // `cached` is the resource that the operation was planned from. It is read again first if the operation asks for it.
-  Attempt Send(const std::optional<Resource>& cached) const;
+  Attempt Send(const std::optional<Resource>& cached, const Clock& clock) const;
   cloud::Outcome Poll() const { return provider_->Poll(operation_, handle_); }
   // Takes in an outcome of Send or Poll, and returns when to poll, or nothing if the operation is over. An outcome that
   // has been pending for too long is changed to an unknown one.
