@@ -99,6 +99,24 @@ TEST_F(Sources, AStaleCacheGetsNoSecondBalancerForAServiceThatAStockControllerHa
   EXPECT_THAT(store.writes, IsEmpty());
 }
 
+TEST_F(Sources, ACacheThatIsSetBackChangesNoPublishedAddress) {
+  const Source web = GivenService();
+  const Source claim = sources::NameOfClaim(balancer);
+  const auto published = [&] {
+    loop.Enqueue(web);
+    RunFor(1min);
+    return Stored(web)["status"]["loadBalancer"]["ingress"][0]["ip"].Text();
+  };
+  ASSERT_EQ(published(), "");
+  Becomes(balancer, api::Reason::kReady, {"203.0.113.7"});
+  ASSERT_EQ(published(), "203.0.113.7");
+  const Json earlier = Stored(claim);
+  Becomes(balancer, api::Reason::kReady, {"203.0.113.8"});
+  ASSERT_EQ(published(), "203.0.113.8");
+  Deliver(claim, earlier);
+  EXPECT_EQ(published(), "203.0.113.8");
+}
+
 TEST_F(Sources, AServiceIsNotLetGoWhileAClaimThatTheCacheMissesExists) {
   const Source web = GivenService();
   loop.Enqueue(web);

@@ -60,7 +60,9 @@ std::optional<Change> Report(const ServiceContext& context, ServiceStatus status
       plan.news = {"Ready", "The load balancer is at " + Join(balancer->status.addresses, " and ") + "."};
     }
   }
-  return UpdateStatus(service, status, now);
+  std::optional<PatchServiceStatus> patch = UpdateStatus(service, status, now);
+  if (patch && service.HasAddress() && !Publishes(service, status.ingress)) patch->balancer = context.balancer_name;
+  return patch;
 }
 
 // A change of a claim's metadata alone gives the cloud nothing to do.

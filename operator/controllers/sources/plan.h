@@ -41,6 +41,8 @@ struct AnnotateService {
 };
 struct PatchServiceStatus {
   Json status;
+  // Set if the ingress is changed on this claim's word, which the API server then has to confirm.
+  std::optional<ClaimName> balancer;
 };
 struct SetNetworkUnavailable {
   bool unavailable = false;
