@@ -77,7 +77,10 @@ ClaimPlan Reconcile(PlanBuilder& plan) {
   if (plan.claim.pool) return plan.actuator.ReconcilePool(plan);
   if (auto ending = Find(plan)) return *ending;
   if (plan.claim.meta.deleted) {
-    if (KeepsResource(plan, plan.claim)) return LetGo(plan);
+    if (KeepsResource(plan, plan.claim)) {
+      if (auto ending = AwaitUnrecordedCreate(plan)) return *ending;
+      return LetGo(plan);
+    }
     if (auto ending = plan.actuator.Finalize(plan)) return *ending;
   }
   if (auto ending = Validate(plan)) return *ending;
@@ -92,10 +95,13 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
   if (claim.meta.abandoned || (account && account->spec.meta.abandoned)) return Abandon(plan);
   if (KeepsResource(plan, claim)) {
     // A create's result is waited for and read, so that the limits count it and the next claim does not repeat it.
-    const bool creating = claim.status.pending_create || !plan.state().reading.unread_id.empty();
+    // The same goes for what a restored claim had, since the next one would not know to look for it.
+    const Creation& creation = plan.state().creation;
+    const bool searching = !creation.found && plan.now < creation.unrecorded_until;
+    const bool creating = claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching;
     if (creating && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
     // Without an account there is no looking, but once the create has had its time the next claim can find its result.
-    const Instant landed = plan.state().creation.in_doubt_since + kLandingTime;
+    const Instant landed = creation.in_doubt_since + kLandingTime;
     return claim.status.pending_create && plan.now < landed ? plan.RequeueAt(landed).Do() : LetGo(plan);
   }
   if (claim.meta.deletion != api::Deletion::kUndecided) return std::nullopt;

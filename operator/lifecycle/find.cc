@@ -163,6 +163,7 @@ Ending AwaitCreate(PlanBuilder& plan) {
 }
 
 Ending AwaitUnrecordedCreate(PlanBuilder& plan) {
+  if (plan.claim.Borrows() || plan.claim.on_node) return std::nullopt;
   if (plan.state().creation.found || !plan.actuator.TraitsOf(plan).has_address) return std::nullopt;
   Instant& deadline = plan.state().creation.unrecorded_until;
   // A generated claim that is made again is as much in the dark as its parent was.

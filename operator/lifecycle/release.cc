@@ -9,8 +9,7 @@ namespace {
 // A claim that seems to hold nothing may yet get what it would adopt or take over. It may even have got it just before
 // a restart, with no status to say so and a listing too old to show it.
 Ending AwaitAcquisition(PlanBuilder& plan) {
-  if (auto ending = plan.claim.Borrows() || plan.claim.on_node ? std::nullopt : AwaitUnrecordedCreate(plan))
-    return ending;
+  if (auto ending = AwaitUnrecordedCreate(plan)) return ending;
   const Instant deadline = plan.state().writing.acquisition_lands_by.value_or(Instant::min());
   if (plan.now < deadline) {
     return plan.RequeueAt(deadline).Report(

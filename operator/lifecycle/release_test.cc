@@ -100,6 +100,18 @@ TEST_F(Deleting, AClaimThatIsKeptFirstReadsWhatItsFailedCreateLeft) {
   EXPECT_EQ(Next(ip), "let go");
 }
 
+TEST_F(Deleting, AClaimThatIsKeptAfterARestoreFirstFindsWhatAStaleListingHides) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Change(ip, [](api::Claim& claim) {
+    claim.meta.uid = "restored";
+    claim.meta.finalizers = {std::string(api::kFinalizer)};
+  });
+  Delete(ip, Deletion::kKeep);
+  EXPECT_EQ(Next(ip), "Provisioning");
+  ResyncAndRead({ResourceOf("hidden", Ours(ip), FloatingIp{Must(IpAddress::Parse("203.0.113.8"))})});
+  EXPECT_EQ(Next(ip), "let go");
+}
+
 TEST_F(Deleting, AServicesAddressThatARestoreHasLeftWithoutOwnerAndStatusIsKept) {
   for (const auto& [claim_name, kept] : {std::pair("shop.svc.claimant.lb.claimant", true), {"mine", false}}) {
     const ClaimName ip = GivenClaim(kIp, claim_name);
