@@ -35,6 +35,7 @@ class ToyTopology final : public cloud::Topology, private cloud::Instances {
       return cloud::Operation(resource, ToyRequest{"delete " + resource->id.text()});
     }
     Result<cloud::Next> Acquire(const Acquisition& resource) const override {
+      toy.last_created = resource.permit().mark().ToText();
       return cloud::Operation(resource,
                               ToyRequest{(resource.adopting() ? "adopt " : "take over ") + resource->id.text()});
     }
@@ -116,7 +117,7 @@ class ToyTopology final : public cloud::Topology, private cloud::Instances {
   const cloud::Succession* stock = nullptr;
   Scope where{.project = "project", .places = {{"router", "one"}}};
   Capabilities can{.offers = ~0ULL, .lacks = {{Feature::kAttachingCreates, "attaches by a second request."}}};
-  mutable std::string last_created;  // Its mark.
+  mutable std::string last_created;  // The mark of what was last created or acquired.
   // What it says of every balancer. If `members` is unset, they are always as desired.
   std::optional<std::string> members;
   std::optional<Error> refusal;

@@ -133,7 +133,8 @@ ClaimPlan Adopt(PlanBuilder& plan, const Entry& entry) {
   // A claim that borrows gets here only if what it names cannot be borrowed.
   if (claim.Borrows()) return Acquire(plan, entry, std::nullopt);
   const bool retained = claim.pool || claim.retain.value_or(true);
-  return Acquire(plan, entry, plan.cache->owner().Adopt(entry.resource, claim.name, retained));
+  const Inheritance inheritance = plan.actuator.InheritanceOf(plan, entry.resource);
+  return Acquire(plan, entry, plan.cache->owner().Adopt(entry.resource, claim.name, retained, inheritance));
 }
 
 ClaimPlan AdoptInherited(PlanBuilder& plan) {

@@ -72,6 +72,8 @@ class Actuator {
   virtual Ending AdoptExisting(PlanBuilder& plan) const { return AdoptNamed(plan); }
   // Ends the plan if this unmarked resource, which has just been read, must not be adopted.
   virtual Ending CheckAdoption(PlanBuilder& /*plan*/, const Resource& /*resource*/) const { return {}; }
+  // What the mark of an adopted resource records about its past.
+  virtual Inheritance InheritanceOf(const PlanInput& /*input*/, const Resource& /*resource*/) const { return {}; }
   // For a deleted claim. Carries on while another claim needs the resource, which is then kept up as usual.
   virtual Ending Finalize(PlanBuilder& plan) const { return Release(plan, plan.Retains(plan.claim)); }
 

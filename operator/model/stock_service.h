@@ -19,6 +19,7 @@ struct StockService {
   StringMap annotations;
   Json spec;
   std::vector<IpAddress> published;  // From its status.
+  bool pending = false;              // It waits for an address or a hostname, and is not being deleted.
 
   static StockService Parse(const Json& service);
 

@@ -18,6 +18,7 @@ constexpr const char* kNamespace = "ns";
 constexpr const char* kNonce = "nonce";
 constexpr const char* kOrigin = "origin";
 constexpr const char* kPool = "pool";
+constexpr const char* kPublic = "public";
 constexpr const char* kRetained = "retained";
 // In the order of Origin.
 constexpr std::array<std::string_view, 4> kOrigins{"created", "adopted", "taken-over", "stock"};
@@ -114,12 +115,15 @@ void SetInheritance(Mark& mark, const Inheritance& inheritance) {
   if (const auto& id = inheritance.floating_ip) {
     mark.attributes.Set(inheritance.owned ? kOwnedIp : kBorrowedIp, ShortHash(id->text(), kIdHashLength));
   }
+  if (inheritance.is_public) mark.attributes.Set(kPublic, "true");
   if (!inheritance.internal_address) return;
   // A label value cannot hold a colon.
   std::string text = inheritance.internal_address->ToString();
   std::ranges::replace(text, ':', 'x');
   mark.attributes.Set(kInternalAddress, text);
 }
+
+bool WasPublic(const Mark& mark) { return InheritsFloatingIp(mark) || ValueOf(mark, kPublic) == "true"; }
 
 bool InheritsFloatingIp(const Mark& mark) { return OwnsInheritedFloatingIp(mark) || mark.attributes.Find(kBorrowedIp); }
 

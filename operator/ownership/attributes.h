@@ -51,14 +51,17 @@ bool IsFreeInPool(const Mark& mark);
 bool WasBornAt(const Mark& mark, WallTime pending_create);
 void SetBirth(Mark& mark, std::optional<WallTime> pending_create);
 
-// The address that a balancer had under the stock controller. Its mark records that, because nobody in the cluster can
-// write there, and because an address that moves leaves no other trace on its way.
+// The address that a balancer had before it became ours. Its mark records that, because nobody in the cluster can write
+// there, and because an address that moves or is deleted leaves no other trace.
 struct Inheritance {
   std::optional<ResourceId> floating_ip;
   bool owned = false;  // The floating IP is adopted, and otherwise borrowed.
   std::optional<IpAddress> internal_address;
+  bool is_public = false;  // For an adoption, where the address's own claim names the floating IP.
 };
 void SetInheritance(Mark& mark, const Inheritance& inheritance);
+// Whether the balancer had a floating IP when it became ours.
+bool WasPublic(const Mark& mark);
 bool InheritsFloatingIp(const Mark& mark);
 bool InheritsFloatingIp(const Mark& mark, const ResourceId& id);
 bool OwnsInheritedFloatingIp(const Mark& mark);

@@ -76,11 +76,11 @@ std::optional<Usable> Owner::Borrow(const Resource& resource) const {
   return Usable(resource);
 }
 
-std::optional<Acquisition> Owner::Adopt(const Resource& resource, const ClaimName& claim, bool retained) const {
-  if (resource.mark || resource.project != project_) return std::nullopt;
-  Permit permit = PermitFor(claim, retained, Origin::kAdopted);
-  if (claim.IsPool()) permit.serial_ = resource.id.text();
-  return Acquisition(resource, std::move(permit));
+std::optional<Acquisition> Owner::Adopt(const Resource& resource, const ClaimName& claim, bool retained,
+                                        const Inheritance& inheritance) const {
+  std::optional<Acquisition> proof = Inherit(resource, claim, retained, Origin::kAdopted, inheritance);
+  if (proof && claim.IsPool()) proof->permit_.serial_ = resource.id.text();
+  return proof;
 }
 
 std::optional<Acquisition> Owner::Inherit(const Resource& resource, const ClaimName& claim, bool retained,

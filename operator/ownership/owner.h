@@ -98,7 +98,8 @@ class Owner {
 
   // These three give a proof only for a resource that is in our project and carries no mark.
   std::optional<Usable> Borrow(const Resource& resource) const;
-  std::optional<Acquisition> Adopt(const Resource& resource, const ClaimName& claim, bool retained) const;
+  std::optional<Acquisition> Adopt(const Resource& resource, const ClaimName& claim, bool retained,
+                                   const Inheritance& inheritance = {}) const;
   // For what the stock controller made. Its origin is kAdopted if that controller would never have deleted it.
   std::optional<Acquisition> Inherit(const Resource& resource, const ClaimName& claim, bool retained, Origin origin,
                                      const Inheritance& inheritance = {}) const;

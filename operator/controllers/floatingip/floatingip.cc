@@ -195,7 +195,10 @@ bool ServesAbsentParent(const PlanBuilder& plan) {
   if (!parent || plan.cluster.ParentOf(plan.claim) != nullptr) return false;
   if (!plan.claim.status.target.empty() && !AttachmentOf(plan).empty()) return true;  // It serves on a node.
   const Entry* served = BalancerAt(plan, AttachmentOf(plan));
-  return served != nullptr && served->resource.mark && ClaimKeyOf(*served->resource.mark) == ClaimKeyOf(*parent);
+  if (served == nullptr) return false;
+  if (served->resource.mark) return ClaimKeyOf(*served->resource.mark) == ClaimKeyOf(*parent);
+  // A take-over was given up before the address had left the stock balancer.
+  return plan.held->ours() && OriginOf(*plan.held->resource.mark) == Origin::kStock;
 }
 
 class FloatingIpActuator final : public lifecycle::Actuator, Validator {

@@ -341,6 +341,10 @@ class BalancerActuator final : public lifecycle::Actuator {
                        resource.Describe(), Join(differences, "; "));
   }
 
+  Inheritance InheritanceOf(const PlanInput& input, const Resource& resource) const override {
+    return {.is_public = !AddressesAt(input, resource.as<LoadBalancer>().attachment_point).empty()};
+  }
+
   ClaimPlan Create(PlanBuilder& plan, const Permit& permit) const override {
     // A subnet added since the last discovery could make the placement ambiguous.
     if (auto ending = plan.NeedFreshTopology()) return *ending;

@@ -226,7 +226,7 @@ bool IsInternal(const PlanInput& input, const api::Claim& balancer) {
   if (AsksForImpossibleScope(input, balancer)) return !internal;
   if (internal) return true;
   const Entry* held = balancer.keeps_scope ? input.HeldBy(balancer) : nullptr;
-  if (held == nullptr || !IsMadeElsewhere(held->resource) || InheritsFloatingIp(*held->resource.mark)) return false;
+  if (held == nullptr || !IsMadeElsewhere(held->resource) || WasPublic(*held->resource.mark)) return false;
   const auto& body = held->resource.as<LoadBalancer>();
   if (!input.Has(Feature::kBalancerFloatingIps)) return body.own_addresses.empty();
   // An address that has been detached or deleted still has its claim, or its mark.

@@ -90,6 +90,21 @@ TEST_F(BalancerAdoption, ReplacesNoAddressWithAGeneratedOne) {
   EXPECT_EQ(Next(web), "adopt theirs");
 }
 
+TEST_F(BalancerAdoption, KeepsTheScopeThatItFoundEvenIfTheAddressAndItsClaimAreLost) {
+  const ClaimName web = GivenAdopter();
+  const Resource unmarked = balancer;
+  for (const bool is_public : {false, true}) {
+    balancer = unmarked;
+    GivenBalancer(is_public ? std::vector{Attached("public")} : std::vector<Resource>());
+    ASSERT_EQ(Next(web), "adopt theirs");
+    balancer.mark = Mark::FromText(topology->last_created);
+    cache.SawGone(kIp, Attached("public").id);
+    GivenBalancer();
+    EXPECT_EQ(Next(web), is_public ? "put address claim" : "Ready");
+    Change(web, [](api::Claim& claim) { claim.status = {}; });
+  }
+}
+
 TEST_F(BalancerAdoption, WaitsForAMember) {
   const ClaimName web = GivenAdopter("", "");
   GivenBalancer();

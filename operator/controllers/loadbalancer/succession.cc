@@ -106,6 +106,14 @@ Result<cloud::Estate> InspectStock(PlanBuilder& plan, const Resource& resource) 
   return plan.topology().succession()->Inspect(resource, desired, addresses);
 }
 
+// The stock controller attaches the floating IP last, so a balancer without one may be internal or merely unfinished.
+bool HasUnknownScope(PlanBuilder& plan) {
+  const auto& desired = plan.desired<DesiredLoadBalancer>();
+  return plan.held == nullptr && plan.claim.keeps_scope && desired.internal &&
+         UsesFloatingIp(plan, desired.families.front()) &&
+         std::ranges::all_of(ServicesOf(plan), &StockService::pending);
+}
+
 // Ends the plan unless the administrator allows a take-over, and all that the proof rests on is fresh.
 Ending NeedGrounds(PlanBuilder& plan) {
   if (!plan.account().services.adopt_existing || plan.topology().succession() == nullptr) {
@@ -157,6 +165,13 @@ Search FindProven(PlanBuilder& plan) {
         "The account's project has no load balancer with the stock controller's marks for this Service.");
   }
   const auto& [entry, estate] = proven.front();
+  if (HasUnknownScope(plan)) {
+    return plan.Report(
+        Reason::kAmbiguous,
+        "spec.scope: is not set, the Service has published no address, and the {} has no public one. Set "
+        "it to Internal, or to External for a public address.",
+        entry->resource.Describe());
+  }
   std::vector<std::string> obstacles = CommonObstacles(plan, entry->resource, estate);
   obstacles.insert(obstacles.end(), estate.obstacles.begin(), estate.obstacles.end());
   if (plan.outcome().reason == Reason::kNoMembers && plan.desired<DesiredLoadBalancer>().members.empty())

@@ -256,6 +256,34 @@ TEST_F(StockTakeOver, AnAddressMovesOnlyToASuccessorThatWouldPassTraffic) {
   EXPECT_EQ(Next(address), "attach to new-vip");
 }
 
+TEST_F(StockTakeOver, AnAddressThatHasYetToMoveStaysIfTheTakeOverIsGivenUp) {
+  ip.mark = us.PermitFor(address, false, Origin::kStock).mark();
+  GivenCloud({balancer, ip});
+  GivenAddressClaim();
+  Next(address);
+  cluster.EraseClaim(web);
+  Delete(address);
+  EXPECT_EQ(Next(address), "mark retained");
+}
+
+TEST_F(StockTakeOver, GuessesNoScopeForABalancerThatMayBeUnfinished) {
+  std::get<LoadBalancer>(balancer.body).internal_addresses = {Must(IpAddress::Parse("192.0.2.50"))};
+  cluster.SetClasslessService("shop", "web",
+                              api::ClusterCache::ClasslessService{
+                                  StockService{.ns = "shop", .name = "web", .uid = "uid-web", .pending = true}});
+  GivenCloud({balancer});
+  EXPECT_EQ(Next(web), "Ambiguous");
+  EXPECT_THAT(Message(), HasSubstr("spec.scope: is not set, the Service has published no address"));
+  for (const char* scope : {"scope: Internal", "scope: External"}) {
+    GivenTaker("web", scope);
+    EXPECT_EQ(Next(web), "take over stock") << scope;
+  }
+  GivenTaker();
+  toy.estate.floating_ip = ip.id;
+  GivenCloud({balancer, ip});
+  EXPECT_EQ(Next(web), "take over stock");
+}
+
 TEST_F(StockTakeOver, AnInternalBalancerThatVanishesDoesNotComeBackPublic) {
   std::get<LoadBalancer>(balancer.body).internal_addresses = {Must(IpAddress::Parse("192.0.2.50"))};
   GivenCloud({balancer});

@@ -62,8 +62,9 @@ std::optional<api::ClusterCache::ClasslessService> Service::AsClassless() const 
   if (!LooksServedByStock()) return api::ClusterCache::ClasslessService();
   const Json metadata =
       Json::Object({{"namespace", ns}, {"name", name}, {"uid", meta.uid}, {"annotations", annotations}});
-  return api::ClusterCache::ClasslessService{
-      StockService::Parse(Json::Object({{"metadata", metadata}, {"spec", spec}, {"status", status}}))};
+  StockService stock = StockService::Parse(Json::Object({{"metadata", metadata}, {"spec", spec}, {"status", status}}));
+  stock.pending = !HasAddress() && !meta.deleted;
+  return api::ClusterCache::ClasslessService{std::move(stock)};
 }
 
 bool Service::HasFinalizer(std::string_view finalizer) const {
