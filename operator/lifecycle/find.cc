@@ -54,8 +54,10 @@ Ending AbandonIfFutile(PlanBuilder& plan) {
   if (plan.held != nullptr && !plan.held->read) return plan.LookUp(plan.held->resource.id);
   if (!plan.claim.status.pending_draw.empty()) return std::nullopt;  // A draw makes nothing.
   const auto is_its_result = [&](const std::optional<Mark>& mark) {
-    // A mark may have no room for a nonce, or come from a release that sent none.
-    return mark && (NonceOf(*mark).empty() ? OriginOf(*mark) == Origin::kCreated : NonceOf(*mark) == creation.nonce());
+    if (!mark) return false;
+    // What an earlier resource has left, such as its firewall rules, carries the claim's mark without this nonce.
+    const bool has_nonce = plan.actuator.TraitsOf(plan).mark_has_attributes;
+    return has_nonce ? NonceOf(*mark) == creation.nonce() : OriginOf(*mark) == Origin::kCreated;
   };
   if (plan.held != nullptr ? !is_its_result(plan.held->resource.mark) : IsTooLateToLand(plan))
     creation.phase = Phase::kAbandoned;

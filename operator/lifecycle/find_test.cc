@@ -25,7 +25,7 @@ TEST_F(Finding, ACreateIsRecordedBeforeItIsSentAndNeverRepeatedWhileUnknown) {
   Delete(ip);
   EXPECT_EQ(Next(ip), "CloudError");
 
-  const Resource late = ResourceOf("late", Ours(ip), FloatingIp{});
+  const Resource late = ResourceOf("late", Mark::FromText(topology->last_created), FloatingIp{});
   Resync({late});
   EXPECT_EQ(Next(ip), "read late");
   cache.Saw(late, now);

@@ -45,6 +45,12 @@ class Overdue : public PlanningTest {
   const ClaimName ip = GivenClaim(kIp, "ip");
 };
 
+TEST_F(Overdue, WhatAnEarlierResourceLeftIsNotTakenForTheResultOfACreate) {
+  LoseACreate(ip);
+  ResyncAndRead({ResourceOf("left", Ours(ip), FloatingIp{})});
+  EXPECT_EQ(Next(ip), "record");
+}
+
 TEST_F(Overdue, ADeletedClaimGoesOnlyOnceItsCreateIsOnRecord) {
   const Mark mark = LoseACreate(ip);
   Delete(ip);

@@ -164,7 +164,9 @@ TEST_F(Frontends, AnIpv6BalancerUsesItsOwnAddressOnlyWhereNoFloatingIpCanServeIt
   topology->can.lacks[Feature::kIpv6FloatingIps] = "has none.";
   EXPECT_EQ(Next(web), "create");
   End(web, {});
-  cache.Saw(Balancer({vip6}), now);
+  Resource made = Balancer({vip6});
+  made.mark = Mark::FromText(topology->last_created);
+  cache.Saw(made, now);
   EXPECT_EQ(Next(web), "Ready");
   EXPECT_THAT(plan.status.addresses, ElementsAre("2001:db8::200"));
   GivenGeneratedClaim("family: IPv6");

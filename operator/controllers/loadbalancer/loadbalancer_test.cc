@@ -39,7 +39,7 @@ class Balancers : public PlanningTest {
     Resync();
     ASSERT_EQ(Next(web), "create");
     End(web, {});
-    Resource made = ResourceOf("lb", Ours(web), body);
+    Resource made = ResourceOf("lb", Mark::FromText(topology->last_created), body);
     made.created = TheInput().wall_now;
     cache.Saw(made, now);
   }
@@ -210,7 +210,7 @@ TEST_F(Balancers, OnlyOneThatNeverWorkedIsMadeAgainAndEverMoreSlowly) {
     Resync();
     ASSERT_EQ(Next(web), "create");
     End(web, {});
-    Resource made = ResourceOf("lb", Ours(web), LoadBalancer{.failed = attempt < 2});
+    Resource made = ResourceOf("lb", Mark::FromText(topology->last_created), LoadBalancer{.failed = attempt < 2});
     made.created = TheInput().wall_now;
     cache.Saw(made, now);
   }
@@ -220,7 +220,7 @@ TEST_F(Balancers, OnlyOneThatNeverWorkedIsMadeAgainAndEverMoreSlowly) {
 
   now += 2h;
   topology->refusal = Unavailable("it is in ERROR.");
-  Resync({ResourceOf("lb", Ours(web), LoadBalancer{.failed = true})});
+  Resync({ResourceOf("lb", Mark::FromText(topology->last_created), LoadBalancer{.failed = true})});
   EXPECT_EQ(Next(web), "CloudError");
   EXPECT_EQ(Message(), "it is in ERROR.");
 }
