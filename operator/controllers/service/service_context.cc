@@ -47,6 +47,14 @@ bool MayHaveBeenPublished(const ServiceContext& context, const api::Claim& addre
          (may_lack_note && !address.status.attached_to.empty());
 }
 
+// Until then the generated address has not been replaced, and may even be the one that the Service names.
+bool HasItsNamedAddresses(const ServiceContext& context) {
+  return std::ranges::all_of(context.balancer->floating_ip_claims, [&](const std::string& name) {
+    const api::Claim* named = context.view.cluster().FindClaim({Kind::kFloatingIp, context.source.ns, name});
+    return named != nullptr && !named->status.id.empty();
+  });
+}
+
 }  // namespace
 
 ServiceContext ServiceContext::Of(const View& view, const Source& source) {
@@ -108,7 +116,7 @@ std::optional<Change> DecideDeletions(const ServiceContext& context) {
   for (const api::Claim* claim : context.view.ClaimsOfBalancer(context.balancer_name)) {
     // An external balancer's claim keeps an address that it still needs, and an internal one needs it for the way back.
     const bool spare = context.HasLiveClaim() && claim->meta.controller->uid == context.balancer->meta.uid &&
-                       !context.balancer->desired->as<DesiredLoadBalancer>().internal;
+                       !context.balancer->desired->as<DesiredLoadBalancer>().internal && HasItsNamedAddresses(context);
     const bool in_use = context.wanted && !spare && MayHaveBeenPublished(context, *claim);
     if (auto change = NoteIfDeleted(*claim, claim == context.balancer ? context.wanted : in_use)) return change;
   }

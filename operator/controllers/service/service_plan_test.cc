@@ -203,6 +203,17 @@ TEST_F(Planning, DeletingTheClaimsOfAServiceThatLivesKeepsItsAddress) {
   EXPECT_EQ(Ingress(web)[0]["ip"], "203.0.113.7");
 }
 
+TEST_F(Planning, AnAddressWhoseClaimIsDeletedIsKeptUntilItsReplacementExists) {
+  GivenAccount("openstack: {}, allow: {existing: {}}");
+  const Source web = GivenWorkingService();
+  const ClaimName address = GivenOwnAddress();
+  Patch(web, "spec: {loadBalancerIP: 203.0.113.99}");
+  Settle(web);
+  ASSERT_TRUE(Stored(balancer)["spec"].Has("floatingIPClaimNames"));
+  Delete(NameOfClaim(address));
+  EXPECT_THAT(Settle(web), Contains("keep " + address.name));
+}
+
 TEST_F(Planning, APinnedAddressIsNotTakenForABorrowedOneWhenTheClaimsAreLost) {
   const Source web = GivenWorkingService();
   const ClaimName address = GivenOwnAddress();
