@@ -37,6 +37,9 @@ void AddressCheck::Note(const Service& service) {
   for (const std::string& address : before) {
     if (std::ranges::count(record.published, address) > 0 || record.rescoped || checker_.WasDestroyed(address))
       continue;
+    // It became a LoadBalancer again as an internal one, and had its earlier balancer until that edit could be
+    // followed.
+    if (service.IsInternal() && !project_.IsPrivate(address)) continue;
     env_.Fail(Promise::kAddressesStay, fmt::format("{} no longer publishes {}", name, address));
   }
 }
