@@ -163,6 +163,14 @@ TEST_F(Deleting, AnAddressWhoseClaimWentJustBeforeItsBalancersGetsItBackToBeRele
   EXPECT_EQ(Next(web), "put address claim");
 }
 
+TEST_F(Deleting, AnAddressWhoseClaimWentJustBeforeItsBalancersGetsItBackToBeRetained) {
+  cluster.EraseClaim(address);
+  states.Forget(address);
+  Change(web, [](api::Claim& claim) { claim.retain = true; });
+  Delete(web);
+  EXPECT_EQ(Next(web), "put address claim");
+}
+
 TEST_F(Deleting, ANamespaceThatGoesReleasesItsAddressesUnlessItIsTheOperators) {
   cluster.SetNamespace("default", StringMap(), true);
   Delete(web);

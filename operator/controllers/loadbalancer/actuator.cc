@@ -118,9 +118,10 @@ std::vector<std::string> AddressesLostByAdoption(PlanBuilder& plan, const LoadBa
 
 // Why nothing but the balancer's members can be brought to the spec.
 std::optional<Readiness> WhyBlocked(const PlanBuilder& plan, const Addresses& addresses) {
-  // A private address that is on its way from the stock balancer has to arrive first, or anyone could take it.
+  // An address that is on its way from the stock balancer has to arrive first, since it leads nowhere until then.
+  const auto& balancer = plan.held->resource.as<LoadBalancer>();
   const bool awaits_address =
-      IsInternal(plan, plan.claim) && plan.held->resource.as<LoadBalancer>().internal_addresses.empty();
+      IsInternal(plan, plan.claim) ? balancer.internal_addresses.empty() : !HasPublicAddress(plan, balancer);
   if (!AsksForImpossibleScope(plan, plan.claim) || awaits_address) return addresses.missing;
   return Readiness::Of(Reason::kInvalidSpec,
                        "spec.scope: the {} stays {}, since this cloud cannot change a scope. Set this back, or make a "

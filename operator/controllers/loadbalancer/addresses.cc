@@ -84,14 +84,14 @@ bool AddChangedOptions(const PlanInput& input, const api::Claim& balancer, const
   return true;
 }
 
-// The balancer's generated address, if that has lost its claim and is no longer asked for. Only a claim can detach or
-// release it.
+// The balancer's generated address, if that has lost its claim and is no longer asked for. Only a claim can detach,
+// retain or release it.
 const Entry* UntendedAddressOf(const PlanInput& input, const api::Claim& balancer) {
   const Entries left = input.cache->MarkedFor(api::GeneratedAddressOf(balancer.name));
   if (left.empty() || input.cluster.IsTerminating(balancer.name.ns)) return nullptr;
   const Resource& address = left.front()->resource;
   const bool retained = IsRetained(*address.mark);
-  if (balancer.meta.deleted) return retained || input.Retains(balancer) ? nullptr : left.front();
+  if (balancer.meta.deleted) return retained ? nullptr : left.front();
   // One that was retained may have clients, so it is left alone unless it exposes a balancer that is to be internal.
   const std::string& point = address.as<FloatingIp>().attached_to;
   const bool exposes = IsInternal(input, balancer) && !point.empty() && point == AttachmentPointOf(input, balancer);
@@ -211,13 +211,17 @@ bool MustAdopt(const PlanInput& input, const api::Claim& address) {
   return held != nullptr && !held->ours();
 }
 
+bool HasPublicAddress(const PlanInput& input, const LoadBalancer& balancer) {
+  return !balancer.own_addresses.empty() || !AddressesAt(input, balancer.attachment_point).empty();
+}
+
 bool AsksForImpossibleScope(const PlanInput& input, const api::Claim& balancer) {
   const Entry* held = input.Has(Feature::kScopeChanges) ? nullptr : input.HeldBy(balancer);
   if (held == nullptr || (balancer.keeps_scope && IsMadeElsewhere(held->resource))) return false;
   // A balancer that is still being built has neither kind of address, unless one is on its way from the stock balancer.
   const auto& body = held->resource.as<LoadBalancer>();
   const bool has_private = !body.internal_addresses.empty() || InheritedInternalAddressOf(*held->resource.mark);
-  const bool has_public = !body.own_addresses.empty() || !AddressesAt(input, body.attachment_point).empty();
+  const bool has_public = HasPublicAddress(input, body) || WasPublic(*held->resource.mark);
   return has_private != has_public && has_private != balancer.desired->as<DesiredLoadBalancer>().internal;
 }
 
@@ -239,7 +243,10 @@ Addresses AddressesOf(const PlanInput& input, const api::Claim& balancer) {
   Addresses addresses;
   if (!(balancer.on_node || input.Has(Feature::kBalancerFloatingIps)) || IsInternal(input, balancer)) return addresses;
   if (balancer.floating_ip_claims.empty() && !GeneratesAddress(input, balancer)) return addresses;
-  for (const ClaimName& name : balancer.AddressClaims()) {
+  // A claim that asks in vain to be internal names no address, and its balancer still needs one.
+  const bool generated = balancer.floating_ip_claims.empty();
+  for (const ClaimName& name :
+       generated ? std::vector{api::GeneratedAddressOf(balancer.name)} : balancer.AddressClaims()) {
     const api::Claim* address = input.cluster.FindClaim(name);
     const Entry* held = address && address->account == balancer.account ? input.HeldBy(*address) : nullptr;
     const bool serves = held != nullptr && Serves(input, *address, balancer);

@@ -40,6 +40,7 @@ api::Readiness WaitingFor(const ClaimName& name, const api::Claim* address);
 // Whether the balancer is to have no public address: its claim says so, or it was adopted without one and its claim
 // does not say. Where the cloud cannot change a scope, it is the scope that the balancer has.
 bool IsInternal(const PlanInput& input, const api::Claim& balancer);
+bool HasPublicAddress(const PlanInput& input, const LoadBalancer& balancer);
 // Whether our balancer was adopted, or taken over from the stock controller.
 bool IsMadeElsewhere(const Resource& balancer);
 // Whether the generated claim holds an address that it has inherited, and has yet to mark.

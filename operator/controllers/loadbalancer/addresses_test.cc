@@ -1,4 +1,6 @@
 // How a balancer gets its floating IPs.
+#include "operator/controllers/loadbalancer/addresses.h"
+
 #include "operator/controllers/testing.h"
 
 namespace claimant::controllers {
@@ -122,6 +124,30 @@ TEST_F(BalancerAddresses, AnExternalClaimIsRefusedOnlyOnceItsBalancerHasItsInher
   cache.Saw(ResourceOf("lb", mark, arrived), now);
   EXPECT_EQ(Next(web), "InvalidSpec");
   EXPECT_THAT(Message(), HasSubstr("stays Internal"));
+}
+
+TEST_F(BalancerAddresses, AnInternalClaimIsRefusedOnlyOnceItsBalancerHasItsInheritedPublicAddress) {
+  topology->can.lacks[Feature::kScopeChanges] = "cannot change a scope.";
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web",
+                                   "{scope: Internal, listeners: [{port: 80}], members: {addresses: [192.0.2.1]}}");
+  Resource moving =
+      ResourceOf("moving", Ours(api::GeneratedAddressOf(web)), FloatingIp{Must(IpAddress::Parse("203.0.113.7"))});
+  Mark mark = Ours(web);
+  SetInheritance(mark, {.floating_ip = moving.id, .owned = true});
+  const Resource successor = ResourceOf("lb", mark, LoadBalancer{.attachment_point = "vip"});
+  ResyncAndRead({successor, moving});
+  EXPECT_EQ(Next(web), "put address claim");
+  const ClaimName address = GivenClaim(kIp, api::GeneratedAddressOf(web).name, "reclaimPolicy: Delete");
+  Change(address, [](api::Claim& claim) {
+    claim.meta.controller = api::Metadata::Controller{"LoadBalancerClaim", "web", "web"};
+  });
+  EXPECT_EQ(Next(web), "Provisioning");
+  EXPECT_EQ(loadbalancer::AddressesOf(TheInput(), *cluster.FindClaim(web)).ids, std::vector{moving.id});
+
+  std::get<FloatingIp>(moving.body).attached_to = "vip";
+  ResyncAndRead({successor, moving});
+  EXPECT_EQ(Next(web), "InvalidSpec");
+  EXPECT_THAT(Message(), HasSubstr("stays External"));
 }
 
 TEST_F(BalancerAddresses, ASecondAddressWithOneMarkDoesNotExposeAnInternalBalancer) {

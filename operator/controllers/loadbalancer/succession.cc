@@ -100,8 +100,7 @@ Result<cloud::Estate> InspectStock(PlanBuilder& plan, const Resource& resource) 
   auto& desired = plan.desired<DesiredLoadBalancer>();
   if (plan.held == nullptr && plan.claim.keeps_scope) {
     const auto& balancer = resource.as<LoadBalancer>();
-    desired.internal = balancer.own_addresses.empty() && !balancer.internal_addresses.empty() &&
-                       AddressesAt(plan, balancer.attachment_point).empty();
+    desired.internal = !balancer.internal_addresses.empty() && !HasPublicAddress(plan, balancer);
   }
   return plan.topology().succession()->Inspect(resource, desired, addresses);
 }
