@@ -73,6 +73,23 @@ TEST(HetznerLedgers, TheLastRecordIsNotGoneUntilItsFirewallIs) {
   EXPECT_THAT(FirewallsOf(p.backend).Items(), IsEmpty());
 }
 
+TEST(HetznerLedgers, AWriteThatAnotherHasBuiltOnAndCommittedIsNotReportedAsRefused) {
+  Project p;
+  Backend slow = p.backend;
+  slow.transports = [&](const http::TransportOptions&) {
+    return std::make_shared<http::FunctionTransport>([&](const http::Request& request) {
+      Result<http::Response> response = p.backend.injector->Send(request);
+      if (request.method == "POST") {
+        p.backend.injector->Inject({.method = "DELETE"});
+        p.us.As(Tenant::kStranger).Create("quick", RouteTo(kNeighbours[1]));
+      }
+      return response;
+    });
+  };
+  EXPECT_FALSE(Driver(slow).Take(Must(p.CreateOperation(RouteTo(kNeighbours[0])))).error);
+  EXPECT_THAT(p.us.List(Kind::kRoute), SizeIs(2));
+}
+
 TEST(HetznerLedgers, TheLongestMarkFitsWithoutTheNameOfItsClaim) {
   Project p;
   const ResourceId id = p.us.Make(std::string(63, 'x'), RouteTo("10.244.244.128/25"));

@@ -163,6 +163,9 @@ Status Ledger::Update(const Change& change) const {
   const bool built_on = std::ranges::count(*after, next.id, &Edition::base) > 0;
   const auto ours = std::ranges::find(*after, next.id, &Edition::id);
   if (built_on || (ours != after->end() && IsValid(*ours, *after))) return {};
+  // An edition that was built on ours no longer says so once it is committed, but it has our change.
+  const std::vector<RouteRecord> in_force = RecordsIn(*after);
+  if (std::vector<RouteRecord> again = in_force; change(again) && again == in_force) return {};
   if (ours != after->end()) return Overtaken(next);
   return Error{ErrorKind::kUnknownOutcome, "the firewall " + Quote(NameOf(next)) + " was replaced before it was read."};
 }
