@@ -14,6 +14,19 @@ using testing::Not;
 using testing::SizeIs;
 using testing::StartsWith;
 
+TEST(SimulatedOctavia, OnlyItsAnswerRulesOutBothFamilies) {
+  const OpenStackBed bed = OpenStackBed::Simulated({{"providers", "amphora"}});
+  bed.member.Create("/v2.0/subnets", Yaml("{ip_version: 6, cidr: 'fd00:7::/64'}").Set("network_id", bed.ids.network));
+  bed.backend.injector->Inject({.path = "", .reply = {.status = 503}});
+  Driver us(bed.backend);
+  EXPECT_TRUE(us.Has(Feature::kDualStackBalancers));
+  bed.backend.injector->Inject({.path = "", .reply = http::JsonResponse(200, Yaml("versions: [{id: v2.25}]"))});
+  us.Discover();
+  EXPECT_THAT(us.topology().capabilities().WhyNot(Feature::kDualStackBalancers), HasSubstr("v2.26"));
+  bed.backend.injector->Inject({.path = "", .reply = {.status = 404}});
+  EXPECT_FALSE(Driver(bed.backend).Has(Feature::kDualStackBalancers));
+}
+
 TEST(SimulatedOctavia, ACloudWithoutItStillServesAddressesAndRoutes) {
   const OpenStackBed bed = OpenStackBed::Simulated({{"octavia", "false"}});
   Driver us(bed.backend);

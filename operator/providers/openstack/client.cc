@@ -276,8 +276,12 @@ Status Client::Get(const char* service, const Path& path, const Query& query, co
 }
 
 Result<bool> Client::OctaviaHasVersion(std::string_view version) {
+  const http::Response response = TRY(Exchange(ReadFrom(kOctavia), {}, {}));
+  // Some proxies serve only the API itself.
+  if (response.status == 403 || response.status == 404) return false;
+  if (!response.ok()) return ErrorOfRead(kOctavia, response);
   bool listed = false;
-  TRY(Get(kOctavia, {}, {}, [&](const Fields& body) {
+  TRY(ReadBody(kOctavia, response, [&](const Fields& body) {
     for (const Fields& each : body["versions"].Items()) listed |= each["id"].String() == version;
   }));
   return listed;

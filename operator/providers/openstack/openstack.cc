@@ -367,7 +367,8 @@ class Provider final : public cloud::Provider {
         "cloud's operator to enable the service plugin port_forwarding, or use a load balancer.";
   }
 
-  // A Service that only prefers both families must get IPv4 where it cannot have them.
+  // A Service that only prefers both families must get IPv4 where it cannot have them. That is for good, so it takes an
+  // answer from Octavia, and not just an outage.
   void DiscoverDualStack(Known& known, Discovery& discovery) {
     std::map<Feature, std::string>& lacks = discovery.capabilities.lacks;
     if (!HasDualStackNetwork(discovery)) {
@@ -380,7 +381,7 @@ class Provider final : public cloud::Provider {
       const Result<bool> offered = client_.OctaviaHasVersion(kVersionOfAdditionalVips);
       if (offered) known.additional_vips = *offered;
     }
-    if (known.additional_vips != true) {
+    if (known.additional_vips == false) {
       lacks[Feature::kDualStackBalancers] = fmt::format(
           "has an Octavia that does not list API version {}, which gives a balancer both IP families. Use one balancer "
           "for each.",
