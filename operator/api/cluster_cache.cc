@@ -282,8 +282,10 @@ bool ClusterCache::WillBeGeneratedAgain(const Claim& claim) const {
   const bool misfit = address != nullptr && std::ranges::count(families, address->family) == 0;
   if (misfit && !parent->status.id.empty() && claim.status.attached_to.empty()) return false;
   // A later claim of the parent's name inherits the address only together with the balancer.
-  return parent->AddressClaims() == std::vector{claim.name} &&
-         (parent == ParentOf(claim) || !parent->status.id.empty());
+  if (parent != ParentOf(claim) && parent->status.id.empty()) return false;
+  // An internal balancer keeps its former public address for the way back.
+  const bool kept = parent->desired->as<DesiredLoadBalancer>().internal && !claim.status.id.empty() && !misfit;
+  return kept || parent->AddressClaims() == std::vector{claim.name};
 }
 
 std::optional<ClaimName> ParentNameOf(const Claim& claim) {

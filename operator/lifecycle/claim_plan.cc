@@ -1,5 +1,7 @@
 #include "operator/lifecycle/claim_plan.h"
 
+#include <algorithm>
+
 #include "operator/api/generated.h"
 #include "operator/lifecycle/actuator.h"
 
@@ -98,7 +100,11 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
     // The same goes for what a restored claim had, since the next one would not know to look for it.
     const Creation& creation = plan.state().creation;
     const bool searching = !creation.found && plan.now < creation.unrecorded_until;
-    const bool creating = claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching;
+    // And what it has must be on record as spared, or it would be removed as the result of an abandoned create.
+    const bool abandoned = account != nullptr && std::ranges::count(account->spec.status.abandoned_creates, claim.name,
+                                                                    &api::AbandonedCreate::claim) > 0;
+    const bool creating =
+        claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching || abandoned;
     if (creating && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
     // Without an account there is no looking, but once the create has had its time the next claim can find its result.
     const Instant landed = creation.in_doubt_since + kLandingTime;

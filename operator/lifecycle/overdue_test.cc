@@ -139,6 +139,18 @@ TEST_F(Overdue, WhereAMarkHasNoRoomForANonceTheRecordAloneDecides) {
   EXPECT_EQ(Removals(Kind::kRoute), "");
 }
 
+TEST_F(Overdue, AClaimThatIsKeptSparesWhatItHasBeforeItGoes) {
+  AbandonACreate(ip);
+  ASSERT_EQ(Next(ip), "create");
+  End(ip, {});
+  ResyncAndRead({ResourceOf("second", Mark::FromText(topology->last_created), FloatingIp{})});
+  Change(ip, [](api::Claim& claim) { claim.status.pending_create.reset(); });
+  Delete(ip, api::Deletion::kKeep);
+  StoreRecord(ip);
+  EXPECT_EQ(Record().front().spared_id, "second");
+  EXPECT_EQ(Next(ip), "let go");
+}
+
 TEST_F(Overdue, TheRecordIsBoundedAndExpiresOnlyInAWriteThatIsDueAnyway) {
   const Mark first = AbandonACreate(ip);
   for (size_t i = 0; i < api::AccountStatus::kMaxAbandonedCreates; ++i) {

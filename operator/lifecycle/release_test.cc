@@ -149,6 +149,22 @@ TEST_F(Deleting, AnAddressClaimOfAnotherFamilyIsMadeAgainToReleaseWhatItFound) {
   EXPECT_EQ(Next(web), "delete address claim");
 }
 
+TEST_F(Deleting, AnInternalBalancerKeepsItsFormerAddressWhenThatClaimIsDeleted) {
+  Change(web, [](api::Claim& claim) { claim.desired = Desired{DesiredLoadBalancer{.internal = true}}; });
+  Delete(address);
+  EXPECT_EQ(Next(address), "let go");
+}
+
+TEST_F(Deleting, AnAddressGetsItsClaimBackEvenWhileItsBalancerIsAtTheLimit) {
+  SawGone(web, "lb");
+  Change(web, [](api::Claim& claim) { claim.status = {}; });
+  cluster.EraseClaim(address);
+  states.Forget(address);
+  GivenAccount("limits: {floatingIPs: 1, loadBalancers: 0}");
+  Resync({ResourceOf("one", Ours(address), FloatingIp{Must(IpAddress::Parse("203.0.113.7"))})});
+  EXPECT_EQ(Next(web), "put address claim");
+}
+
 TEST_F(Deleting, AGeneratedAddressStaysWhileItsBalancerDoes) {
   Delete(address);
   EXPECT_EQ(Next(address), "let go");

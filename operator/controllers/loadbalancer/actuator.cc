@@ -308,6 +308,7 @@ class BalancerActuator final : public lifecycle::Actuator {
       return put && !plan.claim.meta.paused ? plan.Do(*put) : Ending();
     }
     if (auto ending = CheckNoneOnNode(plan)) return ending;
+    if (const auto put = RegenerateAddressClaim(plan, plan.claim)) return plan.Do(*put);
     if (!plan.claim.keeps_scope) return std::nullopt;
     if (!plan.status().internal_address.empty()) {
       return plan.Report(Reason::kAmbiguous,

@@ -335,4 +335,12 @@ std::optional<PutGeneratedClaim> SyncGeneratedAddress(const PlanInput& input, co
   return put;
 }
 
+std::optional<PutGeneratedClaim> RegenerateAddressClaim(const PlanInput& input, const api::Claim& balancer) {
+  const ClaimName name = api::GeneratedAddressOf(balancer.name);
+  const Entries left = input.cache->MarkedFor(name);
+  if (left.empty() || IsRetained(*left.front()->resource.mark) || input.cluster.FindClaim(name) != nullptr)
+    return std::nullopt;
+  return balancer.meta.paused ? std::nullopt : SyncGeneratedAddress(input, balancer);
+}
+
 }  // namespace claimant::controllers::loadbalancer

@@ -71,5 +71,7 @@ std::optional<api::Readiness> ExposureOf(const PlanInput& input, const api::Clai
 bool GeneratesAddress(const PlanInput& input, const api::Claim& balancer);
 // What it takes for that claim to exist, unless the balancer is going, and to have the balancer's reclaim policy.
 std::optional<lifecycle::PutGeneratedClaim> SyncGeneratedAddress(const PlanInput& input, const api::Claim& balancer);
+// The same before the balancer exists, but only for an address that was allocated for it and has lost its claim.
+std::optional<lifecycle::PutGeneratedClaim> RegenerateAddressClaim(const PlanInput& input, const api::Claim& balancer);
 
 }  // namespace claimant::controllers::loadbalancer
