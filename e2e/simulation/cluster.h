@@ -77,8 +77,8 @@ struct Cluster {
 
   // A Service gave up its balancer, or chose another share, in a state in which it cannot get a missing claim back.
   bool may_forget_claim = false;
-  // A Service asked for its balancer again while that was being released.
-  bool release_was_revoked = false;
+  // While a balancer was being released, its Service asked for it again or the CRDs were deleted.
+  bool release_was_interrupted = false;
   bool account_was_deleted = false;
 
   // It tells a watcher who has made the change.

@@ -68,7 +68,7 @@ FinalCheck CheckFinalState(const std::deque<Cluster>& clusters, const Checker& c
     std::optional<Corner> corner = checker.WhyUnseen(history);
     const Checker::Claim* claim = checker.ClaimOf(history);
     const Cluster& owner = *history.owner;
-    const bool was_missing = !owner.deleted_by_mistake.empty() || owner.release_was_revoked;
+    const bool was_missing = !owner.deleted_by_mistake.empty() || owner.release_was_interrupted;
     if (was_missing && owner.may_forget_claim && claim != nullptr && !StemOf(claim->key).empty())
       corner = Corner::kMissingClaim;
     if (!corner) return {Violation{Promise::kNoLeaks, what}};

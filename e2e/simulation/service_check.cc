@@ -60,7 +60,7 @@ void ServiceCheck::NoteEdit(const Service& service) {
     cluster_.may_forget_claim |=
         now.share != before.share && std::ranges::any_of(ServicesOf(cluster_, project_), lacks_note);
     // The operator lets the claim of a balancer that is being released go, in order to make it again.
-    cluster_.release_was_revoked |= !before.balancer && !service.object()["metadata"]["finalizers"].Items().empty();
+    cluster_.release_was_interrupted |= !before.balancer && !service.object()["metadata"]["finalizers"].Items().empty();
   } else {
     cluster_.may_forget_claim |= unpublished || cluster_.account_was_deleted || !Refusable(service).empty() ||
                                  !now.share.empty() || service.NotedStem().ends_with(".share");

@@ -77,8 +77,8 @@ void Slips::DeleteCrds() {
   env_.Trace("user", "deletes the CRDs by mistake");
   PutRightLater([this, spec = cluster_.api.Find(kDefaultAccount)["spec"]] { Reinstall(spec); });
   cluster_.crds_deleted = cluster_.account_was_deleted = true;
-  cluster_.may_forget_claim |=
-      std::ranges::any_of(cluster_.api.All("Service"), [](const Json* each) { return IsDeleted(*each); });
+  if (std::ranges::any_of(cluster_.api.All("Service"), [](const Json* each) { return IsDeleted(*each); }))
+    cluster_.may_forget_claim = cluster_.release_was_interrupted = true;
   cluster_.erasures.push_back(env_.Now());
   UpdateCrds(cluster_, [&](Json& metadata) {
     metadata.Set("finalizers", Json::Array({"customresourcecleanup.apiextensions.k8s.io"}))
