@@ -207,6 +207,10 @@ TEST_F(Planning, AnAddressWhoseClaimIsDeletedIsKeptUntilItsReplacementExists) {
   GivenAccount("openstack: {}, allow: {existing: {}}");
   const Source web = GivenWorkingService();
   const ClaimName address = GivenOwnAddress();
+  Patch(NameOfClaim(address),
+        Yaml(fmt::format(
+            "metadata: {{ownerReferences: [{{kind: LoadBalancerClaim, name: {}, uid: {}, controller: true}}]}}",
+            balancer.name, Stored(balancer)["metadata"]["uid"].Dump())));
   Patch(web, "spec: {loadBalancerIP: 203.0.113.99}");
   Settle(web);
   ASSERT_TRUE(Stored(balancer)["spec"].Has("floatingIPClaimNames"));
