@@ -139,6 +139,10 @@ std::optional<Corner> Checker::WhyUnseen(const History& history) const {
   const Claim* claim = ClaimOf(history);
   if (claim != nullptr && !claim->gone && (*claim->object)["status"]["id"].Text() == history.resource.id)
     return std::nullopt;
+  return WhyUnlisted(history);
+}
+
+std::optional<Corner> Checker::WhyUnlisted(const History& history) const {
   const bool left_out = std::ranges::any_of(clusters_.at(history.owner->name).doubtful, [&](const Listing& listing) {
     return listing.type == history.resource.type && listing.at >= history.created &&
            listing.text.find(history.resource.id) == std::string::npos;
@@ -309,7 +313,8 @@ void Checker::CheckLimit(const Origin& origin, const History& made, std::string_
     if (!history.former.empty() && history.former.back().second >= origin.began - kSyncInterval) continue;
     if (!ns.empty() && ClaimOf(history)->key.ns != ns) continue;
     ++count;
-    if (const auto why = WhyUnseen(history)) {
+    // A status may have learnt of it only after a late create was sent.
+    if (const auto why = origin.late && !history.corner ? WhyUnlisted(history) : WhyUnseen(history)) {
       ++hidden;
       corner = why;
     }

@@ -97,6 +97,7 @@ class Checker {
   bool HasLostBalancer() const { return lost_balancer_; }
   // Why the owner may not have known of it lately.
   std::optional<Corner> WhyUnseen(const History& history) const;
+  std::optional<Corner> WhyUnlisted(const History& history) const;
 
  private:
   struct Listing {
