@@ -158,7 +158,12 @@ Ending LookForParentsAddress(PlanBuilder& plan) {
         Join(unlisted), FormatDuration(kLandingTime));
   }
   const Entry* balancer = plan.HeldBy(*parent);
-  if (balancer == nullptr) return std::nullopt;
+  if (balancer == nullptr) {
+    // Only the balancer's mark says which address it inherits, and a listing may have missed the balancer.
+    const auto id = ResourceId::Parse(parent->status.id);
+    const bool unseen = parent->stock_services || (id && plan.cache->Find(Kind::kLoadBalancer, *id) == nullptr);
+    return unseen ? plan.Report(Reason::kProvisioning, "Waiting for its load balancer.") : Ending();
+  }
   for (const Entry* attached : AddressesAt(plan, balancer->resource.as<LoadBalancer>().attachment_point)) {
     if (!attached->resource.mark && !attached->read) return plan.LookUp(attached->resource.id);
   }

@@ -256,6 +256,19 @@ TEST_F(StockTakeOver, AnAddressMovesOnlyToASuccessorThatWouldPassTraffic) {
   EXPECT_EQ(Next(address), "attach to new-vip");
 }
 
+TEST_F(StockTakeOver, NoAddressIsAllocatedWhileAListingMissesTheSuccessor) {
+  GivenCloud({balancer, ip});
+  GivenAddressClaim();
+  EXPECT_EQ(Next(address), "Provisioning");
+  Change(web, [](api::Claim& claim) {
+    claim.stock_services.reset();
+    claim.status.id = "successor";
+  });
+  EXPECT_EQ(Next(address), "Provisioning");
+  Change(web, [](api::Claim& claim) { claim.status = {}; });
+  EXPECT_EQ(Next(address), "create");
+}
+
 TEST_F(StockTakeOver, AnAddressThatHasYetToMoveStaysIfTheTakeOverIsGivenUp) {
   ip.mark = us.PermitFor(address, false, Origin::kStock).mark();
   GivenCloud({balancer, ip});
