@@ -42,6 +42,13 @@ bool HasRequestedAddress(const View& view, const api::Claim& balancer, const clo
   });
 }
 
+// An empty status proves nothing until the claim has been compared with a listing of the cloud, as `readiness` tells.
+bool HoldsNothingBy(const Readiness& readiness, const api::Claim& claim, const Service& service) {
+  if (!claim.status.id.empty() || claim.status.pending_create || service.HasAddress()) return false;
+  if (claim.on_node && !claim.status.addresses.empty()) return false;
+  return !claim.meta.HasFinalizer() || (readiness.stalled && readiness.reason != Reason::kAccountNotReady);
+}
+
 class Assigner {
  public:
   Assigner(const View& view, const Service& service, const cloud::ServiceIntent& intent)
@@ -130,7 +137,9 @@ class Assigner {
       const auto name = PresentBalancerOf(view_, SourceOf(*other));
       if (!name) continue;
       const api::Claim* claim = view_.cluster().FindClaim(*name);
-      const bool empty = claim != nullptr && !other->noted_balancer && HoldsNothing(*claim, *other);
+      // A Service that leaves outdates the claim's status, which must not be a reason to come back.
+      const bool empty = claim != nullptr && !other->noted_balancer &&
+                         HoldsNothingBy(claim->status.readiness.value_or(Readiness()), *claim, *other);
       const bool accepted = IsAcceptedWithItsValue(*other, *name);
       if (!accepted && (empty || !other->WantsBalancer())) continue;
       const std::tuple rank(empty, !accepted, other->meta.created, *name);
@@ -248,11 +257,7 @@ std::string OriginOfBalancerId(const View& view, const Service& service) {
 }
 
 bool HoldsNothing(const api::Claim& claim, const Service& service) {
-  if (!claim.status.id.empty() || claim.status.pending_create || service.HasAddress()) return false;
-  if (claim.on_node && !claim.status.addresses.empty()) return false;
-  // An empty status proves nothing until the claim has been compared with a listing of the cloud.
-  const Readiness readiness = ReadinessOf(claim);
-  return !claim.meta.HasFinalizer() || (readiness.stalled && readiness.reason != Reason::kAccountNotReady);
+  return HoldsNothingBy(ReadinessOf(claim), claim, service);
 }
 
 }  // namespace claimant::sources

@@ -167,6 +167,19 @@ TEST_F(Sharing, DeletingTheFirstDisturbsNoOtherAndTheLastReleasesTheAddress) {
   EXPECT_THAT(view.Sources(), IsEmpty());
 }
 
+TEST_F(Sharing, AServiceThatLeavesAnEmptyClaimForAWorkingBalancerDoesNotComeBack) {
+  GivenSharer("mail", 25, "");
+  Build(own_of_mail);
+  GivenSharer("web", 80);
+  GivenSharer("api", 81);
+  SettleAll();
+  Becomes(shared, Reason::kLimitReached);
+  Annotate(mail, kShareAnnotation, "public");
+  Settle(web);
+  EXPECT_THAT(Listeners(shared), ElementsAre("81>30081"));
+  EXPECT_THAT(Listeners(own_of_mail), ElementsAre("25>30025", "80>30080"));
+}
+
 TEST_F(Sharing, SharersThatGoTogetherReleaseTheBalancerOnce) {
   GivenTwoSharers();
   Delete(web);
