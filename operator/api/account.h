@@ -1,6 +1,7 @@
 // CloudAccount, typed.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -80,6 +81,9 @@ struct AccountStatus {
   std::optional<Readiness> readiness;
 
   Json ToJson() const;
+  bool HasAbandonedCreateOf(const ClaimName& claim) const {
+    return std::ranges::count(abandoned_creates, claim, &AbandonedCreate::claim) > 0;
+  }
   bool operator==(const AccountStatus&) const = default;
 };
 

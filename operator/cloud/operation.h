@@ -45,6 +45,9 @@ T Expecting(Expected expected, T request) {
   return request;
 }
 
+// For how long a reading stands in for a precondition that the cloud lacks.
+inline constexpr Duration kTrustInARead = 5s;
+
 // A write that may be sent, because it was made from a proof of ownership, which also gives it its target.
 class Operation {
  public:

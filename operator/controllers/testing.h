@@ -125,6 +125,15 @@ class ToyTopology final : public cloud::Topology, private cloud::Instances {
   std::vector<std::string> differences;
 };
 
+struct EmptyCloud : cloud::Provider {
+  Result<std::shared_ptr<const cloud::Topology>> Discover() override { return std::make_shared<ToyTopology>(); }
+  Result<std::vector<Resource>> List(Kind /*kind*/, const Owner& /*owner*/) override { return std::vector<Resource>(); }
+  Result<std::optional<Resource>> Read(Kind /*kind*/, const ResourceId& /*id*/) override { return std::nullopt; }
+  Result<std::vector<cloud::Quota>> Quotas() override { return std::vector<cloud::Quota>(); }
+  cloud::Outcome Apply(const cloud::Operation& /*operation*/) override { return {}; }
+  cloud::Outcome Poll(const cloud::Operation& /*operation*/, const std::string& /*handle*/) override { return {}; }
+};
+
 inline constexpr Kind kIp = Kind::kFloatingIp;
 inline constexpr std::string_view kVpn = "{destination: 10.80.0.0/16, nextHop: {address: 192.0.2.50}}";
 inline constexpr std::string_view kUs = "00000000-0000-4000-8000-000000000001";

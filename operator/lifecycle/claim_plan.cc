@@ -101,11 +101,10 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
     const Creation& creation = plan.state().creation;
     const bool searching = !creation.found && plan.now < creation.unrecorded_until;
     // And what it has must be on record as spared, or it would be removed as the result of an abandoned create.
-    const bool abandoned = account != nullptr && std::ranges::count(account->spec.status.abandoned_creates, claim.name,
-                                                                    &api::AbandonedCreate::claim) > 0;
-    const bool creating =
+    const bool abandoned = account != nullptr && account->spec.status.HasAbandonedCreateOf(claim.name);
+    const bool must_look =
         claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching || abandoned;
-    if (creating && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
+    if (must_look && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
     // Without an account there is no looking, but once the create has had its time the next claim can find its result.
     const Instant landed = creation.in_doubt_since + kLandingTime;
     return claim.status.pending_create && plan.now < landed ? plan.RequeueAt(landed).Do() : LetGo(plan);

@@ -65,7 +65,7 @@ Ending RecordAbandonedCreates(PlanBuilder& plan) {
   const ClaimName& name = plan.claim.name;
   const AbandonedCreates& stored = plan.account().status.abandoned_creates;
   Creation& creation = plan.state().creation;
-  const bool has_record = std::ranges::count(stored, name, &api::AbandonedCreate::claim) > 0;
+  const bool has_record = plan.account().status.HasAbandonedCreateOf(name);
   if (!has_record && MayHaveSentReplacement(plan))
     return Record(plan, {name, creation.nonce(), std::chrono::floor<std::chrono::seconds>(plan.wall_now)});
   if (creation.phase == Creation::Phase::kAbandoned) {

@@ -15,8 +15,6 @@ constexpr Duration kFirstRetry = 500ms;
 constexpr Duration kSlowestRetry = 5min;
 constexpr int kSlowestRetryInResyncs = 5;
 constexpr Duration kFirstPoll = 500ms;
-// For how long a direct read stands in for a precondition that the cloud lacks.
-constexpr Duration kTrustInARead = 5s;
 // "Changed meanwhile" and "busy" are routine this many times in a row.
 constexpr int kRoutineConflicts = 5;
 
@@ -331,7 +329,7 @@ Ending PlanBuilder::Advance(Result<cloud::Next> next, const Entry& entry, Purpos
   if (const auto* waiting = NextAs<cloud::Waiting>(next)) return Poll(entry, waiting->why);
   if (auto* operation = NextAs<cloud::Operation>(next)) {
     // The resource may have been taken over since the last resync, and a listing may be older than it seems.
-    const bool just_read = entry.read && now <= entry.seen.time + kTrustInARead;
+    const bool just_read = entry.read && now <= entry.seen.time + cloud::kTrustInARead;
     if (!just_read && !operation->conditional()) operation->RequireReread();
     return Dispatch(std::move(*operation), purpose, towards_spec);
   }

@@ -58,10 +58,7 @@ void CloudJobs::StartOperation(const ClaimName& claim, const ObjectRef& grounds,
   auto work = [execution, cached, grounds, deletes = send.purpose == Purpose::kDelete, &store = deps_.store,
                &clock = deps_.clock]() -> Result<Execution::Attempt> {
     // A stale cache must not delete what has since been set to Retain, or paused.
-    const auto unchanged = [&](const Json& live) {
-      return live["metadata"]["resourceVersion"].Text() == grounds.resource_version;
-    };
-    if (deletes) TRY(Confirm(store, grounds, unchanged));
+    if (deletes) TRY(Confirm(store, grounds, runtime::AtVersion(grounds.resource_version)));
     return execution.Send(cached, clock);
   };
   account_.queue.Begin(claim);

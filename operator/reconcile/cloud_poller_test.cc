@@ -9,17 +9,6 @@
 namespace claimant::reconcile {
 namespace {
 
-struct EmptyCloud final : cloud::Provider {
-  Result<std::shared_ptr<const cloud::Topology>> Discover() override {
-    return std::make_shared<lifecycle::ToyTopology>();
-  }
-  Result<std::vector<Resource>> List(Kind /*kind*/, const Owner& /*owner*/) override { return std::vector<Resource>(); }
-  Result<std::optional<Resource>> Read(Kind /*kind*/, const ResourceId& /*id*/) override { return std::nullopt; }
-  Result<std::vector<cloud::Quota>> Quotas() override { return std::vector<cloud::Quota>(); }
-  cloud::Outcome Apply(const cloud::Operation& /*step*/) override { return {}; }
-  cloud::Outcome Poll(const cloud::Operation& /*step*/, const std::string& /*operation*/) override { return {}; }
-};
-
 class Resyncing : public lifecycle::PlanningTest {
  protected:
   // How many discoveries and listings the poller makes now.
@@ -33,7 +22,7 @@ class Resyncing : public lifecycle::PlanningTest {
   apiserver::ApiServer server{clock};
   Observer observer;
   const Dependencies deps{{}, clock, executor, server, observer, nullptr, [](const auto&, const auto&) {
-                            return std::make_shared<EmptyCloud>();
+                            return std::make_shared<lifecycle::EmptyCloud>();
                           }};
   CloudPoller poller{name, deps, [] { return true; }, [](std::optional<Kind>) {}};
 };

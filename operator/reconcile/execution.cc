@@ -5,7 +5,6 @@
 namespace claimant::reconcile {
 namespace {
 
-constexpr Duration kSlowReading = 5s;
 constexpr Duration kShortestPoll = 100ms;
 constexpr Duration kLongestPoll = 1min;
 constexpr Duration kLongestOperation = 30min;
@@ -29,7 +28,7 @@ Execution::Attempt Execution::Send(const std::optional<Resource>& cached, const 
     Reading now = provider_->Reread(operation_);
     // A slow reply says how things were, so it is asked for again. That is done once, or a slow cloud would get no
     // write.
-    if (now && *now && clock.Now() - asked > kSlowReading) now = provider_->Reread(operation_);
+    if (now && *now && clock.Now() - asked > cloud::kTrustInARead) now = provider_->Reread(operation_);
     if (!now || !*now || !Unchanged(*cached, **now)) return Outdated{std::move(now)};
   }
   return provider_->Apply(operation_);

@@ -8,7 +8,7 @@ namespace claimant::reconcile {
 namespace {
 
 // Has one resource. A reply tells how that was when it was asked for.
-struct SlowCloud final : cloud::Provider {
+struct SlowCloud final : lifecycle::EmptyCloud {
   Result<std::optional<Resource>> Read(Kind /*kind*/, const ResourceId& /*id*/) override {
     ++reads;
     clock.SleepFor(latency);
@@ -18,10 +18,6 @@ struct SlowCloud final : cloud::Provider {
     ++writes;
     return {};
   }
-  Result<std::shared_ptr<const cloud::Topology>> Discover() override { return Unavailable("not in this toy."); }
-  Result<std::vector<Resource>> List(Kind /*kind*/, const Owner& /*owner*/) override { return std::vector<Resource>(); }
-  Result<std::vector<cloud::Quota>> Quotas() override { return std::vector<cloud::Quota>(); }
-  cloud::Outcome Poll(const cloud::Operation& /*operation*/, const std::string& /*handle*/) override { return {}; }
 
   FakeClock clock;
   Duration latency{};

@@ -90,10 +90,7 @@ struct ChangeWriter {
     if (!change.balancer) return write;
     // A listing can set the cache back to an address that the balancer no longer has.
     const api::Claim& claim = Claim(*change.balancer);
-    const auto same_version = [version = claim.meta.resource_version](const Json& live) {
-      return live["metadata"]["resourceVersion"].Text() == version;
-    };
-    return OnlyIf(RefOf(claim), same_version, std::move(write));
+    return OnlyIf(RefOf(claim), runtime::AtVersion(claim.meta.resource_version), std::move(write));
   }
 
   // A patch replaces all conditions, which the cache does not keep. So they are read, and written at that version.

@@ -36,6 +36,12 @@ StoreWrite SetFinalizer(ObjectRef ref, std::vector<std::string> finalizers, std:
   return PatchObject(std::move(ref), Json::Object({{"metadata", Json::Object({{"finalizers", finalizers}})}}));
 }
 
+Precondition AtVersion(std::string resource_version) {
+  return [version = std::move(resource_version)](const Json& live) {
+    return live["metadata"]["resourceVersion"].Text() == version;
+  };
+}
+
 Status Confirm(Store& store, const ObjectRef& ref, const Precondition& holds) {
   const Result<Json> live = store.Get(ref);
   if (!live && live.error().kind != ErrorKind::kNotFound) return live.error();

@@ -59,6 +59,7 @@ StoreWrite SetFinalizer(ObjectRef ref, std::vector<std::string> finalizers, std:
 // Any watch may lag, so a write that cannot be undone first checks its grounds with the API server. `holds` gets the
 // live object, or null if it is gone. The result is kConflict if the cache was stale.
 using Precondition = std::function<bool(const Json&)>;
+Precondition AtVersion(std::string resource_version);
 Status Confirm(Store& store, const ObjectRef& ref, const Precondition& holds);
 StoreWrite OnlyIf(ObjectRef ref, Precondition holds, StoreWrite write);
 

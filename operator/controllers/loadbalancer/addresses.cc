@@ -84,8 +84,8 @@ bool AddChangedOptions(const PlanInput& input, const api::Claim& balancer, const
   return true;
 }
 
-// The balancer's generated address, if that has lost its claim and is no longer asked for. Only a claim can detach,
-// retain or release it.
+// The balancer's generated address, if that needs the claim which it has lost. Only a claim can detach, retain or
+// release it.
 const Entry* UntendedAddressOf(const PlanInput& input, const api::Claim& balancer) {
   const Entries left = input.cache->MarkedFor(api::GeneratedAddressOf(balancer.name));
   if (left.empty() || input.cluster.IsTerminating(balancer.name.ns)) return nullptr;
@@ -336,11 +336,9 @@ std::optional<PutGeneratedClaim> SyncGeneratedAddress(const PlanInput& input, co
 }
 
 std::optional<PutGeneratedClaim> RegenerateAddressClaim(const PlanInput& input, const api::Claim& balancer) {
-  const ClaimName name = api::GeneratedAddressOf(balancer.name);
-  const Entries left = input.cache->MarkedFor(name);
-  if (left.empty() || IsRetained(*left.front()->resource.mark) || input.cluster.FindClaim(name) != nullptr)
+  if (balancer.meta.paused || input.cluster.FindClaim(api::GeneratedAddressOf(balancer.name)) != nullptr)
     return std::nullopt;
-  return balancer.meta.paused ? std::nullopt : SyncGeneratedAddress(input, balancer);
+  return UntendedAddressOf(input, balancer) != nullptr ? SyncGeneratedAddress(input, balancer) : std::nullopt;
 }
 
 }  // namespace claimant::controllers::loadbalancer

@@ -13,9 +13,6 @@ namespace {
 
 using namespace lifecycle;
 
-// A write rests on the members, which no precondition covers, so they must have been read just before.
-constexpr Duration kTrustInMembers = 5s;
-
 // A stock balancer that has passed every test, and what it holds.
 struct Proven {
   const Entry* entry;
@@ -194,7 +191,8 @@ Acquisition ProofOf(const PlanBuilder& plan, const Proven& stock) {
 ClaimPlan WriteToStock(PlanBuilder& plan, const Entry& stock, Result<cloud::Next> next) {
   const auto* operation = NextAs<cloud::Operation>(next);
   if (auto ending = operation ? plan.NeedClearance(*operation) : std::nullopt) return *ending;
-  if (operation != nullptr && plan.now > stock.seen.time + kTrustInMembers) return plan.LookUp(stock.resource.id);
+  // The write rests on the members, which no precondition covers.
+  if (operation != nullptr && plan.now > stock.seen.time + cloud::kTrustInARead) return plan.LookUp(stock.resource.id);
   return *plan.Apply(std::move(next), stock, Send::Purpose::kAcquire);
 }
 

@@ -85,14 +85,14 @@ cloud::Outcome BalancerPoller::Poll(const ResourceId& id) {
 std::optional<Resource> BalancerPoller::Look(const ResourceId& id) {
   std::unique_lock lock(mutex_);
   last_joiner_ = id;
-  last_joiner_writes_by_ = clock_.Now() + kRecentReading;
+  last_joiner_writes_by_ = clock_.Now() + cloud::kTrustInARead;
   // The wait needs no limit of its own, because the listing's request times out.
   for (const Instant asked = clock_.Now(); listing_ && listed_at_ <= asked; lock.lock()) {
     lock.unlock();
     clock_.SleepFor(kWaitStep);
   }
   const auto is_recent = [&] {
-    return !listed_.empty() && clock_.Now() - *listed_.begin()->second.as_of <= kRecentReading;
+    return !listed_.empty() && clock_.Now() - *listed_.begin()->second.as_of <= cloud::kTrustInARead;
   };
   const bool vouched_for =
       !awaited_.empty() && last_accepted_ > listed_at_ && clock_.Now() - last_accepted_ <= kNewWrite;

@@ -13,9 +13,6 @@
 
 namespace claimant::openstack {
 
-// For how long a reading stands in for the precondition that most writes lack.
-inline constexpr Duration kRecentReading = 5s;
-
 // Safe to share between workers.
 class RecentReadings {
  public:
@@ -33,7 +30,7 @@ class RecentReadings {
   std::optional<Resource> After(Resource before, const Request& write, const std::string& reply);
 
  private:
-  bool IsRecent(const Resource& resource) const { return clock_.Now() - *resource.as_of <= kRecentReading; }
+  bool IsRecent(const Resource& resource) const { return clock_.Now() - *resource.as_of <= cloud::kTrustInARead; }
   std::optional<Resource> WithFirewall(Resource resource);
 
   BalancerReader& balancers_;
