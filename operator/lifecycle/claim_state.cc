@@ -6,8 +6,11 @@ namespace {
 using Purpose = Send::Purpose;
 using State = cloud::Outcome::State;
 
+constexpr int kDenialsThatLast = 3;
+
 Failure Another(const Box<Failure>& last, Error error, Instant now, size_t operation = 0) {
-  return {std::move(error), last ? last->count + 1 : 1, now, operation};
+  const int denials = error.kind != ErrorKind::kDenied ? 0 : last ? last->denials + 1 : 1;
+  return {std::move(error), last ? last->count + 1 : 1, now, operation, denials};
 }
 
 }  // namespace
@@ -36,6 +39,8 @@ void Reading::Ended(const Send& send, const cloud::Outcome& outcome) {
 const Failure* Writing::FailureOf(const cloud::Operation& operation) const {
   return failure && failure->operation == operation.key() ? &*failure : nullptr;
 }
+
+bool Writing::IsForbidden() const { return failure && failure->denials >= kDenialsThatLast; }
 
 void Writing::Ended(const Send& send, const cloud::Outcome& outcome, Instant now) {
   if (send.purpose == Purpose::kDelete) deleted_id = send.operation.target()->text();

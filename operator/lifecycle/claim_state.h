@@ -32,6 +32,7 @@ struct Failure {
   int count = 0;  // In a row.
   Instant at{};
   size_t operation = 0;  // Its key, if it was a write.
+  int denials = 0;       // In a row.
 };
 
 // Makes sure that a resource is created once. Every phase but kIdle counts against the account's limit.
@@ -79,6 +80,8 @@ struct Writing {
 
   // Null unless it was this very operation that failed last.
   const Failure* FailureOf(const cloud::Operation& operation) const;
+  // Whether a lock or a policy is in the way. A single denial may be no more than a token that has just been replaced.
+  bool IsForbidden() const;
   void Ended(const Send& send, const cloud::Outcome& outcome, Instant now);
 };
 

@@ -37,8 +37,7 @@ Ending AwaitAcquisition(PlanBuilder& plan) {
 
 // A resource that cannot be marked as retained, say under a lock, is still left alone. It becomes an orphan.
 Ending Retain(PlanBuilder& plan, const Entry& entry) {
-  const auto& failure = plan.state().writing.failure;
-  if (failure && failure->error.kind == ErrorKind::kDenied) return std::nullopt;
+  if (plan.state().writing.IsForbidden()) return std::nullopt;
   Result<cloud::Next> next = plan.MarkRetained(entry, true);
   if (auto ending = next ? plan.Apply(std::move(next), entry) : std::nullopt) return ending;
   return plan.Apply(plan.topology().driver(plan.kind)->Leave(plan.Proof(entry)), entry);

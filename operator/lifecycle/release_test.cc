@@ -218,8 +218,12 @@ TEST_F(Releasing, RetainFinishesADeleteThatTheCloudRefuses) {
     claim.retain = true;
     ++claim.meta.generation;
   });
-  EXPECT_EQ(Next(ip), "mark retained");
-  End(ip, locked);
+  // One denial may be that of a token which has just been replaced.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    ASSERT_EQ(Next(ip), "mark retained");
+    End(ip, locked);
+    now += 2s;
+  }
   EXPECT_EQ(Next(ip), "let go");
 }
 

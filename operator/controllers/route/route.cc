@@ -9,9 +9,6 @@ namespace {
 
 using namespace lifecycle;
 
-// For how long a listing shows that no other cluster has reserved a destination.
-constexpr Duration kTrustInAListing = 5s;
-
 // Anyone's routes to exactly the claim's destination.
 Entries RoutesTo(const PlanInput& input, const api::Claim& claim) {
   return input.cache->WithAddress(Kind::kRoute, claim.desired->as<DesiredRoute>().destination.ToString());
@@ -86,7 +83,7 @@ Ending NeedListingBeforeRecording(PlanBuilder& plan) {
   if (auto ending = plan.NeedClearance(*operation)) return ending;
   return plan.NeedListings(std::array{Kind::kRoute}, [&](const Listing& listing) {
     return held.listed && listing.started->sequence > held.first_seen &&
-           listing.started->time >= plan.state().changed_at && plan.now <= listing.finished + kTrustInAListing;
+           listing.started->time >= plan.state().changed_at && plan.now <= listing.finished + cloud::kTrustInARead;
   });
 }
 
@@ -106,9 +103,7 @@ Ending AwaitChange(PlanBuilder& plan) {
 // A record that covers no route would only keep others from the destination. It stays if the cloud keeps refusing to
 // delete it.
 bool HasNothingToRetain(PlanBuilder& plan) {
-  const auto& failure = plan.state().writing.failure;
-  const bool forbidden = failure && failure->error.kind == ErrorKind::kDenied && failure->count > 1;
-  if (!plan.Has(Feature::kRouteRecords) || forbidden) return false;
+  if (!plan.Has(Feature::kRouteRecords) || plan.state().writing.IsForbidden()) return false;
   return !plan.marked.empty() && std::ranges::all_of(plan.marked, IsReservation, &Entry::resource);
 }
 

@@ -48,9 +48,10 @@ TEST_F(Routes, ARecordIsRetainedOnlyIfItCoversARoute) {
   EXPECT_EQ(Next(vpn), "let go");
 
   SawGone(vpn, "second");
-  for (int attempt = 0; attempt < 2; ++attempt) {
+  using enum ErrorKind;
+  for (const ErrorKind failure : {kDenied, kThrottled, kDenied, kDenied, kDenied}) {
     ASSERT_EQ(Next(vpn), "delete record");
-    End(vpn, cloud::Outcome::Failed({ErrorKind::kDenied, "it is protected."}));
+    End(vpn, cloud::Outcome::Failed({failure, "refused."}));
     now += 1min;
   }
   EXPECT_EQ(Next(vpn), "let go");
