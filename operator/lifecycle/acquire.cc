@@ -121,8 +121,12 @@ Ending TakeOver(PlanBuilder& plan) {
   if (!plan.account().take_over_from.empty()) {
     if (auto ending = plan.NeedFreshListing(plan.kind)) return ending;
   }
-  const Entries candidates = TakeoverCandidates(plan);
+  Entries candidates = TakeoverCandidates(plan);
   if (candidates.empty()) return std::nullopt;
+  // Leftovers are no alternative to anything. They are cleared only if there is nothing else, and one after the other.
+  const auto leftovers =
+      std::ranges::stable_partition(candidates, [](const Entry* each) { return !each->resource.leftover; });
+  candidates.erase(std::max(leftovers.begin(), candidates.begin() + 1), candidates.end());
   if (candidates.size() == 1) return TakeOver(plan, *candidates.front());
   return ReportAmbiguous(plan, "the account's spec.takeOverFrom", candidates,
                          "List only one cluster, or delete the resource that is not wanted.");

@@ -99,6 +99,15 @@ TEST_F(Takeover, OnlySelectedClaimsTakeOverAndTheOthersWait) {
   EXPECT_EQ(Next(ip), "take over one");
 }
 
+TEST_F(Takeover, TheLeftoversOfAnEarlierResourceAreNoSecondCandidate) {
+  GivenPredecessor();
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Resource rules = Theirs("earlier", ip, FloatingIp{});
+  rules.leftover = true;
+  GivenRead({rules, Theirs("later", ip, FloatingIp{})});
+  EXPECT_EQ(Next(ip), "take over later");
+}
+
 TEST_F(Takeover, AFormerOwnerTakesBackOnlyWhenAskedAboutThatHandover) {
   GivenAccount(fmt::format("takeOverFrom: [{{clusterID: {}}}]", kThem));
   const ClaimName ip = GivenClaim(kIp, "ip");

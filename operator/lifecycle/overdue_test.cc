@@ -51,6 +51,18 @@ TEST_F(Overdue, WhatAnEarlierResourceLeftIsNotTakenForTheResultOfACreate) {
   EXPECT_EQ(Next(ip), "record");
 }
 
+TEST_F(Overdue, LeftoversGoOnceNoClaimLooksAfterThem) {
+  std::vector<Resource> resources{
+      ResourceOf("own", Ours(ip), FloatingIp{}),
+      ResourceOf("foreign", OwnerOf("prod", kThem).PermitFor(ip, false).mark(), FloatingIp{})};
+  for (Resource& each : resources) each.leftover = true;
+  resources.push_back(ResourceOf("orphan", Ours({kIp, "shop", "gone"}), FloatingIp{}));
+  ResyncAndRead(resources);
+  EXPECT_EQ(Removals(), "");
+  Vanish(ip);
+  EXPECT_EQ(Removals(), "delete own");
+}
+
 TEST_F(Overdue, ADeletedClaimGoesOnlyOnceItsCreateIsOnRecord) {
   const Mark mark = LoseACreate(ip);
   Delete(ip);

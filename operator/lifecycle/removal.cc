@@ -9,7 +9,14 @@ bool IsDoubtfulOrphan(const PlanInput& input, const Entry& entry) {
   return entry.doubtful && entry.has_our_identity() && input.HolderOf(entry) == nullptr;
 }
 
+// No later claim could have any use for these, and a rule among them would admit clients to whatever gets its port
+// next.
+bool IsUnclaimedLeftover(const PlanInput& input, const Entry& entry) {
+  return entry.resource.leftover && entry.ours() && input.HolderOf(entry) == nullptr;
+}
+
 bool IsToBeDeleted(const PlanInput& input, const ClaimName& claim, const Entry& entry) {
+  if (claim.name.empty()) return IsUnclaimedLeftover(input, entry);
   return entry.ours() && ClaimKeyOf(*entry.resource.mark) == ClaimKeyOf(claim) &&
          (input.IsOverdue(claim, entry) || input.actuators[claim.kind]->ObsoleteClaimOf(input, entry));
 }
@@ -45,7 +52,7 @@ std::vector<Removal> DueRemovals(const PlanInput& input, Kind kind) {
   for (const auto& [id, entry] : input.cache->entries(kind)) {
     if (auto claim = input.actuators[kind]->ObsoleteClaimOf(input, entry)) {
       due.push_back({*std::move(claim), id});
-    } else if (IsDoubtfulOrphan(input, entry)) {
+    } else if (IsDoubtfulOrphan(input, entry) || IsUnclaimedLeftover(input, entry)) {
       due.push_back({{.kind = kind}, id});
     }
   }

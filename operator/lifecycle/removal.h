@@ -1,5 +1,5 @@
-// The work that no claim asks for. It deletes what an abandoned create has made and an obsolete orphan, and it looks up
-// an orphan that a listing has put in doubt.
+// The work that no claim asks for. It deletes what an abandoned create has made, an obsolete orphan and the leftovers
+// of an orphan that has gone. It also looks up an orphan that a listing has put in doubt.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace claimant::lifecycle {
 // It is queued and planned as if it were a claim of its own. So it needs no claim in the cluster, and neither holds up
 // one that exists nor shows in its status.
 struct Removal {
-  ClaimName claim;  // The claim whose mark the resource carries. It has only its kind if a look-up is all that is due.
+  ClaimName claim;  // The claim whose mark the resource carries. It has only its kind if that is all that is known.
   ResourceId id;
 
   // "web#ID", which no claim can be called.

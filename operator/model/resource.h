@@ -106,6 +106,8 @@ struct Resource {
   std::any detail;
   // Set if the provider did not read it just now, but worked it out from a reading of that time and its own writes.
   std::optional<Instant> as_of;
+  // A direct read has shown that the resource has gone. This stands for what it left, such as its firewall rules.
+  bool leftover = false;
 
   Kind kind() const { return static_cast<Kind>(body.index()); }
   template <typename T>

@@ -156,10 +156,9 @@ Resource Remains(const ArmId& balancer, const std::string& identity, SharedGroup
           .project = balancer.subscription(),
           .mark = Mark{.identity = identity},
           .body = LoadBalancer(),
-          .detail = std::make_shared<const Detail>(Detail{balancer, Json(), std::move(group)})};
+          .detail = std::make_shared<const Detail>(Detail{balancer, Json(), std::move(group)}),
+          .leftover = true};
 }
-
-bool AreRemains(const Resource& resource) { return DetailOf(resource).document.IsNull(); }
 
 const Json& DocumentOf(const Resource& resource) { return DetailOf(resource).document; }
 

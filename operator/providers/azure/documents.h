@@ -39,7 +39,6 @@ Result<std::optional<Resource>> Decode(Kind kind, Json document, SharedGroup gro
 // The security rules of a balancer that was deleted from outside stand in for it, under its ID and their own mark. So
 // they are found, counted and removed as it would have been.
 Resource Remains(const ArmId& balancer, const std::string& identity, SharedGroup group);
-bool AreRemains(const Resource& resource);
 
 // Of a Resource that Decode made. The document is whole, so that a write based on it keeps what Claimant does not know.
 const Json& DocumentOf(const Resource& resource);

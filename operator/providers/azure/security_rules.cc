@@ -73,6 +73,17 @@ bool MayOpenUnasked(const Owned& resource, const std::vector<const SecurityRule*
   return TagOf(DocumentOf(*resource), kOpensPortsTag).Text() == kOpensPortsValue;
 }
 
+// A balancer that has never changed hands has inherited no rule. Another cluster's is for an earlier one of its name.
+std::vector<const SecurityRule*> OwnAndInheritedRules(const Resource& balancer) {
+  const Result<SecurityGroup>& group = SecurityGroupOf(balancer);
+  if (!group || !balancer.mark) return {};
+  const Mark& mark = *balancer.mark;
+  std::vector<const SecurityRule*> rules = RulesOf(*group, IdOf(balancer), mark.identity);
+  if (HandoversOf(mark) == 0 && OriginOf(mark) == Origin::kCreated)
+    std::erase_if(rules, [&](const SecurityRule* rule) { return rule->Identity() != mark.identity; });
+  return rules;
+}
+
 }  // namespace
 
 bool AsksForRules(const DesiredLoadBalancer& balancer) {
@@ -122,26 +133,14 @@ std::optional<Next> NextRuleOperationFor(const Topology& topology, const std::ve
 }
 
 std::optional<Request> NextRuleRemoval(const Resource& balancer) {
-  const Result<SecurityGroup>& group = SecurityGroupOf(balancer);
-  if (!group || !balancer.mark) return std::nullopt;
   const ArmId id = IdOf(balancer);
-  const std::string& identity = balancer.mark->identity;
-  for (const SecurityRule* rule : RulesOf(*group, id, identity)) {
-    const bool stands_in = rule->Identity() == identity && rule->BalancerIn(id.Group()) == id;
-    if (AreRemains(balancer) || !stands_in) return RuleWrite(*group, *rule, /*removing=*/true);
+  for (const SecurityRule* rule : OwnAndInheritedRules(balancer)) {
+    const bool stands_in = rule->Identity() == balancer.mark->identity && rule->BalancerIn(id.Group()) == id;
+    if (balancer.leftover || !stands_in) return RuleWrite(*SecurityGroupOf(balancer), *rule, /*removing=*/true);
   }
   return std::nullopt;
 }
 
-std::vector<const SecurityRule*> RulesOf(const Owned& balancer) {
-  const Result<SecurityGroup>& group = SecurityGroupOf(*balancer);
-  if (!group) return {};
-  const std::string& identity = balancer.mark().identity;
-  std::vector<const SecurityRule*> rules = RulesOf(*group, IdOf(*balancer), identity);
-  // A balancer that has never changed hands has inherited no rule. Another cluster's is for an earlier one of its name.
-  if (HandoversOf(balancer.mark()) == 0 && OriginOf(balancer.mark()) == Origin::kCreated && !AreRemains(*balancer))
-    std::erase_if(rules, [&](const SecurityRule* rule) { return rule->Identity() != identity; });
-  return rules;
-}
+std::vector<const SecurityRule*> RulesOf(const Owned& balancer) { return OwnAndInheritedRules(*balancer); }
 
 }  // namespace claimant::azure

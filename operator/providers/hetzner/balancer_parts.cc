@@ -48,7 +48,8 @@ Resource LeftoverOf(const Certificate& certificate) {
           .name = certificate.name,
           .mark = certificate.mark,
           .body = LoadBalancer(),
-          .detail = Detail{.own_certificates = {certificate}, .leftover = true}};
+          .detail = Detail{.own_certificates = {certificate}},
+          .leftover = true};
 }
 
 }  // namespace

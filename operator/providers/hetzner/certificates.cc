@@ -135,7 +135,7 @@ std::optional<Request> NextCertificateRemoval(const Resource& balancer) {
   if (detail.own_certificates.empty()) return std::nullopt;
   const Certificate& certificate = detail.own_certificates.front();
   if (const Service* user = UserOf(detail, certificate)) return RemoveService(balancer, user->port);
-  return cloud::Expecting(detail.leftover ? cloud::Expected(cloud::Deletes{}) : cloud::ChangesDetail{},
+  return cloud::Expecting(balancer.leftover ? cloud::Expected(cloud::Deletes{}) : cloud::ChangesDetail{},
                           DeleteCertificate(certificate));
 }
 

@@ -184,7 +184,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
 
   Result<Next> Converge(const Owned& balancer, const Spec& desired) const override {
     const Detail& detail = DetailOf(*balancer);
-    if (detail.leftover) return Delete(balancer);
+    if (balancer->leftover) return Delete(balancer);
     const BalancerOptions& options = OptionsOf(desired);
     TRY(CheckSpec(project_, desired));
     TRY(CheckPlacement(project_, *balancer, desired));
@@ -225,7 +225,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
     // New targets are reached in the way that the others are.
     const bool private_targets =
         detail.targets.empty() ? !detail.is_public || WantsPrivateTargets(project_, desired) : HasPrivateTarget(detail);
-    if (detail.leftover || !CheckNetwork(project_, *balancer) || (private_targets && detail.network == 0))
+    if (balancer->leftover || !CheckNetwork(project_, *balancer) || (private_targets && detail.network == 0))
       return cloud::Settled{};
     // A target serves every listener.
     const bool may_add = std::ranges::all_of(detail.services, [&](const Service& service) {
@@ -239,7 +239,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
 
   Result<Next> UpdateMark(const Owned& balancer, const Mark& mark) const override {
     const Detail& detail = DetailOf(*balancer);
-    if (detail.leftover) return Operation(balancer, RelabelLeftover(detail, mark));
+    if (balancer->leftover) return Operation(balancer, RelabelLeftover(detail, mark));
     return ChangeMark(balancer, mark, {BalancerLabels(mark, detail.fully_managed, detail.from_stock)});
   }
 
@@ -252,7 +252,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
   Result<Next> Acquire(const Acquisition& balancer) const override {
     const Detail& detail = DetailOf(*balancer);
     const Mark& mark = balancer.permit().mark();
-    if (detail.leftover) return Operation(balancer, RelabelLeftover(detail, mark));
+    if (balancer->leftover) return Operation(balancer, RelabelLeftover(detail, mark));
     TRY(CheckNetwork(project_, *balancer));
     return TakeByLabels(balancer,
                         {BalancerLabels(mark, detail.fully_managed || balancer.adopting(), detail.from_stock)});

@@ -180,8 +180,6 @@ struct Detail {
   // The certificates that its listeners use, and those that Claimant created for it.
   std::vector<Certificate> used_certificates;
   std::vector<Certificate> own_certificates;
-  // The balancer has gone, and this resource is only its one own certificate. See balancer_parts.h.
-  bool leftover = false;
   int64_t network = 0;
   std::vector<Service> services;
   std::vector<Target> targets;

@@ -153,7 +153,7 @@ class Succession final : public cloud::Succession {
 
  private:
   Status CheckReturnable(const Resource& balancer, const cloud::StockOwner& owner) const {
-    if (balancer.kind() != Kind::kLoadBalancer || DetailOf(balancer).leftover || owner.services.empty())
+    if (balancer.kind() != Kind::kLoadBalancer || balancer.leftover || owner.services.empty())
       return Invalid(fmt::format("the stock controller has no use for the {}.", balancer.Describe()));
     if (owner.services.size() > 1) {
       return Invalid(fmt::format(

@@ -342,8 +342,11 @@ void FirewallCache::Record(Patch patch) {
 }
 
 Resource LeftoversOf(const Label& label, const std::string& project) {
-  Resource leftovers{
-      .id = *ResourceId::Parse(label.id), .project = project, .mark = label.mark, .body = LoadBalancer()};
+  Resource leftovers{.id = *ResourceId::Parse(label.id),
+                     .project = project,
+                     .mark = label.mark,
+                     .body = LoadBalancer(),
+                     .leftover = true};
   if (label.kind == Kind::kRoute) leftovers.body = Route{.destination = label.destination};
   return leftovers;
 }
