@@ -694,6 +694,9 @@ spec:
                         directServerReturn:
                           description: "Azure's floating IP. Packets reach a member with the balancer's own address and port, which the member must accept. A targetPort is then only where the health check goes."
                           type: boolean
+                        preferDirectServerReturn:
+                          description: "The members accept packets with or without directServerReturn. A new balancer uses it if that keeps the members out of Claimant's security rules, and an existing one stays as it is."
+                          type: boolean
                         highAvailabilityPorts:
                           description: "One rule carries every protocol and port, with the first health check among the listeners. It needs scope Internal and directServerReturn."
                           type: boolean

@@ -309,6 +309,51 @@ TEST_F(AzureOptions, DirectServerReturnGetsItsRulesBeforeItsTrafficAndGoesBackAl
   EXPECT_EQ(First(id, "loadBalancingRules")["enableFloatingIP"], Json(false));
 }
 
+TEST_F(AzureOptions, ANewBalancerThatPrefersDirectServerReturnHasRulesThatListNoMember) {
+  MakeExternalWithAddress();
+  Ask("preferDirectServerReturn: true");
+  balancer.members = {backend.machines[0]};
+  const ResourceId id = us.Make("web", desired);
+  EXPECT_THAT(Rules(), ElementsAre(HasSubstr("Allow Tcp Internet > 203.0.113.1 80")));
+
+  balancer.members = {backend.machines[0], backend.machines[1]};
+  EXPECT_THAT(us.UpdateMembers(id, desired), ElementsAre(HasSubstr("its 2 members")));
+  balancer.manage_security_group = false;
+  us.Settle(id, desired);
+  EXPECT_EQ(First(id, "loadBalancingRules")["enableFloatingIP"], Json(true));
+}
+
+TEST_F(AzureOptions, PreferringDirectServerReturnChangesNoBalancerThatExists) {
+  MakeExternalWithAddress();
+  const ResourceId id = us.Make("web", desired);
+  Ask("preferDirectServerReturn: true");
+  EXPECT_THAT(us.Settle(id, desired), IsEmpty());
+}
+
+TEST_F(AzureOptions, DirectServerReturnIsNotChosenWhereOthersRulesAdmitTheClients) {
+  const auto is_direct = [&](const char* name) {
+    return First(us.Make(name, desired), "loadBalancingRules")["enableFloatingIP"] == Json(true);
+  };
+  Ask("preferDirectServerReturn: true");
+  EXPECT_TRUE(is_direct("managed"));
+  balancer.manage_security_group.reset();
+  EXPECT_FALSE(is_direct("open"));
+
+  Json denial = SecurityRuleBody(4000, "VirtualNetwork", "*");
+  denial.At("properties").Set("access", "Deny");
+  admin.Put(std::string(kRules) + "/shut", denial);
+  us.Discover();
+  EXPECT_TRUE(is_direct("closed"));
+  balancer.manage_security_group = false;
+  EXPECT_FALSE(is_direct("unmanaged"));
+
+  balancer.manage_security_group = true;
+  denial.At("properties").Set("priority", 400);
+  admin.Put(std::string(kRules) + "/shut", denial);
+  us.Discover();
+  EXPECT_FALSE(is_direct("overruled"));
+}
+
 TEST_F(AzureOptions, HighAvailabilityPortsAreOneRuleThatSourceRangesGuardOnEveryPort) {
   balancer.listeners.push_back({"tls", Protocol::kTcp, 443, 30443, false, HealthCheck()});
   balancer.members.resize(1);

@@ -136,7 +136,9 @@ bool ReachCheck::HasOutdatedPool(const Json& claim) const {
     const auto has_its_target = [&](const Json& each) {
       return each[path.direct ? "port" : "targetPort"].AsInt() == path.target_port;
     };
-    const bool direct = claim["spec"]["azure"]["options"]["directServerReturn"] == true;
+    const Json& options = claim["spec"]["azure"]["options"];
+    const bool direct =
+        options["directServerReturn"] == true || (path.direct && options.Has("preferDirectServerReturn"));
     return path.balancer == claim["status"]["id"].Text() &&
            (path.direct != direct || std::ranges::none_of(claim["spec"]["listeners"].Items(), has_its_target));
   });

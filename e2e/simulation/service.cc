@@ -41,6 +41,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"azure", "service.beta.kubernetes.io/azure-load-balancer-health-probe-interval", "10", kFollowed, "interval",
      "10"},
     {"azure", "service.beta.kubernetes.io/azure-disable-load-balancer-floating-ip", "false", kFollowed, "direct", "on"},
+    {"azure", "service.beta.kubernetes.io/azure-disable-load-balancer-floating-ip", "true", kFollowed, "direct", "off"},
     {"azure", "service.beta.kubernetes.io/azure-disable-load-balancer-nsg-rule", "true", kFollowed, "firewall"},
     {"azure", "service.beta.kubernetes.io/port_443_no_lb_rule", "true", kFollowed, "closed", "443"},
     {"azure", "service.beta.kubernetes.io/azure-pls-create", "true", kRefused},

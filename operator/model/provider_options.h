@@ -28,6 +28,14 @@ class ProviderOptions {
     return unset;
   }
 
+  // For a driver that settles what the claim has left to it. The block stays as the claim has it.
+  template <typename T>
+  ProviderOptions With(T settled) const {
+    std::vector<std::any> structs{std::move(settled)};
+    if (parsed_) structs.insert(structs.end(), parsed_->structs.begin(), parsed_->structs.end());
+    return {block(), std::move(structs)};
+  }
+
   // The fields that are set, in the order of the provider's table. Null if there are none.
   const Json& block() const {
     static const Json none;

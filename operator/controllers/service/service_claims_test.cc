@@ -41,7 +41,8 @@ TEST_P(Translation, GivesThisClaimAndWarning) {
 
   Json expected = Yaml(R"({accountName: default, scope: External, families: [IPv4], members: {nodeSelector: {}},
                            listeners: [{port: 80, protocol: TCP, targetPort: 30080}]})");
-  if (each.provider == "azure") MergePatch(expected, Yaml("{" + Probing("") + "}"));
+  if (each.provider == "azure")
+    MergePatch(expected, Yaml("{azure: {options: {preferDirectServerReturn: true}}, " + Probing("") + "}"));
   MergePatch(expected, each.claim == "none" ? Json() : Yaml("{" + each.claim + "}"));
   EXPECT_EQ(Stored(balancer)["spec"], expected);
   if (each.warning.empty()) {

@@ -130,11 +130,33 @@ void CompleteProbes(Translation& t) {
 
 // ---- Direct server return
 
-// Packets then reach a node with the balancer's address, so they get to a pod only if kube-proxy captures that address.
+// Packets then reach a node with the balancer's address, so they get to a pod only if kube-proxy passes them on. This
+// says why it would not, or is empty.
+std::string WhyNotDirect(const cloud::ServiceIntent& intent) {
+  if (intent.publish.proxy_mode == true || intent.publish.hostname) {
+    return "needs kube-proxy to capture the balancer's address, which a hostname or the ipMode Proxy prevents. Remove "
+           "one of the two.";
+  }
+  if (intent.has_source_ranges && intent.block["options"].Has("allowedServiceTags")) {
+    return "would have kube-proxy drop the service tags' clients, who are outside spec.loadBalancerSourceRanges. Move "
+           "the ranges to azure-allowed-ip-ranges.";
+  }
+  return "";
+}
+
+// For a Service that asks for neither way. Additional addresses would need rules of their own.
+void PreferDirectReturn(cloud::ServiceIntent& intent) {
+  if (!intent.on_node && WhyNotDirect(intent).empty() && intent.publish.additional_addresses.empty())
+    intent.block.At("options").Set("preferDirectServerReturn", true);
+}
+
 void CompleteDirectReturn(Translation& t) {
   const Json options = t.intent.block["options"];
   const bool all_ports = options["highAvailabilityPorts"] == Json(true);
-  const std::optional<Annotation> disabled = t.Find(KeyOf("disable-load-balancer-floating-ip"));
+  const std::string key = KeyOf("disable-load-balancer-floating-ip");
+  const std::optional<Annotation> disabled = t.Find(key);
+  t.intent.origins["spec.azure.options.preferDirectServerReturn"] = "annotation " + Quote(key);
+  if (!disabled && !all_ports) return PreferDirectReturn(t.intent);
   const bool direct = options["directServerReturn"] == Json(true);
   if (!all_ports && !direct) return;
   const Annotation cause = direct ? *disabled : *t.Find(KeyOf("load-balancer-enable-high-availability-ports"));
@@ -142,16 +164,7 @@ void CompleteDirectReturn(Translation& t) {
     return cause.Fail(
         "cannot send packets to node ports, as azure-disable-load-balancer-floating-ip asks. Remove one of the two.");
   }
-  if (t.intent.publish.proxy_mode == true || t.intent.publish.hostname) {
-    return cause.Fail(
-        "needs kube-proxy to capture the balancer's address, which a hostname or the ipMode Proxy prevents. Remove one "
-        "of the two.");
-  }
-  if (t.intent.has_source_ranges && options.Has("allowedServiceTags")) {
-    return cause.Fail(
-        "would have kube-proxy drop the service tags' clients, who are outside spec.loadBalancerSourceRanges. Move the "
-        "ranges to azure-allowed-ip-ranges.");
-  }
+  if (const std::string obstacle = WhyNotDirect(t.intent); !obstacle.empty()) return cause.Fail(obstacle);
   cause.SetOption("directServerReturn", true);
   if (const std::optional<Annotation> more = t.Find(KeyOf("additional-public-ips")))
     more->SetOption("additionalAddresses");
@@ -239,8 +252,8 @@ std::vector<cloud::AnnotationRule> TrafficRules() {
       {"disable-load-balancer-floating-ip",
        [](const A& a) { a.SetOption("directServerReturn", a.Flag() ? Json() : Json(true)); },
        "`true` sends packets to the node ports, and `false` uses direct server return.",
-       "The default is `true`, which needs nothing of kube-proxy and looks the same to clients. A Service that was "
-       "taken over keeps `false`."},
+       "Without it, an existing balancer stays as it is. A new one uses direct server return only where Claimant's "
+       "security rules alone admit its clients."},
       {"disable-load-balancer-nsg-rule",
        [](const A& a) {
          if (a.Flag()) a.ManageSecurityGroup(false);

@@ -32,6 +32,13 @@ class AzureAnnotations : public testing::Test {
                                 {});
   }
 
+  Json StatedBlock(const std::string& annotations) const {
+    Json block = Translate(annotations).block;
+    block.At("options").Erase("preferDirectServerReturn");
+    if (block["options"].Members().empty()) block.Erase("options");
+    return block.Members().empty() ? Json() : block;
+  }
+
   // Why the Service or its claim's block is refused. It is empty if neither is.
   std::string RefusalOf(const std::string& annotations, const std::string& spec = "") const {
     const cloud::ServiceIntent intent = Translate(annotations, spec);
@@ -83,9 +90,21 @@ TEST_F(AzureAnnotations, BecomeTypedFields) {
       {"load-balancer-enable-high-availability-ports: true",
        "options: {highAvailabilityPorts: true, directServerReturn: true}"}};
   for (const auto& [annotations, block] : cases) {
-    EXPECT_EQ(Translate(annotations).block, block.empty() ? Json() : Yaml(block)) << annotations;
+    EXPECT_EQ(StatedBlock(annotations), block.empty() ? Json() : Yaml(block)) << annotations;
     EXPECT_EQ(RefusalOf(annotations), "") << annotations;
   }
+}
+
+TEST_F(AzureAnnotations, DirectServerReturnIsPreferredWhereKubeProxyWouldPassItsPackets) {
+  const auto prefers = [&](const std::string& annotations, const std::string& spec = "") {
+    return Translate(annotations, spec).block["options"].Has("preferDirectServerReturn");
+  };
+  EXPECT_TRUE(prefers(""));
+  EXPECT_TRUE(prefers("allowed-service-tags: Sql"));
+  EXPECT_FALSE(prefers("allowed-service-tags: Sql", "loadBalancerSourceRanges: [10.0.0.0/8]"));
+  EXPECT_FALSE(prefers("disable-load-balancer-floating-ip: true"));
+  EXPECT_FALSE(prefers("additional-public-ips: 203.0.113.9"));
+  EXPECT_FALSE(prefers("claimant.dev/ip-mode: Proxy"));
 }
 
 TEST_F(AzureAnnotations, ANameMeansThePublicIpOfOneResourceGroup) {

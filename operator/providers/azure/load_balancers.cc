@@ -4,6 +4,7 @@
 #include "operator/providers/azure/address_document.h"
 #include "operator/providers/azure/adoption.h"
 #include "operator/providers/azure/balancer_document.h"
+#include "operator/providers/azure/direct_return.h"
 #include "operator/providers/azure/documents.h"
 #include "operator/providers/azure/options.h"
 #include "operator/providers/azure/policy.h"
@@ -149,8 +150,8 @@ std::optional<Impairment> WorstImpairmentOf(const Topology& topology, const Owne
 }
 
 Result<Next> ConvergeBalancer(const Topology& topology, const Owned& resource, const DesiredLoadBalancer& desired) {
-  DesiredLoadBalancer balancer = desired;
   Json document = DocumentOf(*resource);
+  DesiredLoadBalancer balancer = WithDirectReturnSettled(desired, document, topology);
   TRY(CheckBalancer(topology, desired));
   TRY(CheckReadable(document));
   TRY(CheckRules(balancer, SecurityGroupOf(*resource)));
@@ -198,7 +199,7 @@ Result<Next> ConvergeBalancer(const Topology& topology, const Owned& resource, c
 // Security rules that have outlasted their balancer are removed before anything else is done.
 template <typename Proof>
 std::optional<Next> Preliminary(const Proof& balancer) {
-  const std::optional<Request> removal = AreRemains(*balancer) ? NextRuleRemoval(*balancer) : std::nullopt;
+  const std::optional<Request> removal = balancer->leftover ? NextRuleRemoval(*balancer) : std::nullopt;
   return removal ? Operation(balancer, *removal) : WhileBusy(*balancer);
 }
 
@@ -207,7 +208,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
   explicit LoadBalancers(const Topology& topology) : topology_(topology) {}
 
   Result<Operation> Create(const Permit& permit, const Spec& desired) const override {
-    DesiredLoadBalancer balancer = desired;
+    DesiredLoadBalancer balancer = WithDirectReturnSettled(desired, Json(), topology_);
     const Result<SecurityGroup>& group = topology_.security_group;
     TRY(CheckBalancer(topology_, desired));
     TRY(CheckRules(balancer, group));
@@ -261,7 +262,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
     // No member is added if it would get traffic on a port that the claim lacks, since the pool serves every rule.
     // Nor is one added while the security group cannot be read, since it would not get the others' rules.
     Backends claimed;
-    claimed.Add(desired);
+    claimed.Add(WithDirectReturnSettled(desired, DocumentOf(*resource), topology_));
     const Result<SecurityGroup>& group = SecurityGroupOf(*resource);
     const bool hidden = !group && group.error().kind == ErrorKind::kDenied && AsksForRules(desired);
     const auto is_claimed = [&](const auto& ports) {
@@ -289,7 +290,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
   // the claim dropped its port meanwhile, and lead to whichever Service got the node port next.
   Result<Next> Adopt(const Acquisition& balancer, const Spec& desired) const override {
     Json document = DocumentOf(*balancer);
-    TakeOverRules(document, IdOf(*balancer), desired);
+    TakeOverRules(document, IdOf(*balancer), WithDirectReturnSettled(desired, document, topology_));
     return AcquireAs(balancer, std::move(document));
   }
 
@@ -306,7 +307,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
   }
 
   std::vector<std::string> AdoptionDifferences(const Resource& balancer, const Spec& desired) const override {
-    return DifferencesOf(balancer, desired);
+    return DifferencesOf(balancer, WithDirectReturnSettled(desired, DocumentOf(balancer), topology_));
   }
 
  private:

@@ -144,6 +144,9 @@ cloud::OptionTable BalancerTable() {
       Field("directServerReturn", &O::direct_server_return, Boolean(),
             "Azure's floating IP. Packets reach a member with the balancer's own address and port, which the member "
             "must accept. A targetPort is then only where the health check goes."),
+      Field("preferDirectServerReturn", &O::prefer_direct_server_return, Boolean(),
+            "The members accept packets with or without directServerReturn. A new balancer uses it if that keeps the "
+            "members out of Claimant's security rules, and an existing one stays as it is."),
       Field("highAvailabilityPorts", &O::high_availability_ports, Boolean(),
             "One rule carries every protocol and port, with the first health check among the listeners. It needs "
             "scope Internal and directServerReturn."),

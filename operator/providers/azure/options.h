@@ -27,6 +27,7 @@ struct BalancerOptions {
   bool deny_other_sources = false;
   std::string application_security_group;  // A name or an ID.
   bool direct_server_return = false;
+  bool prefer_direct_server_return = false;  // See direct_return.h.
   bool high_availability_ports = false;
   std::vector<IpAddress> additional_addresses;
 };
