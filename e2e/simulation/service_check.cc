@@ -7,6 +7,7 @@ namespace {
 
 using Outcome = Setting::Outcome;
 
+constexpr size_t kListenersOfSmallestType = 5;  // On Hetzner Cloud.
 constexpr const char* kBalancerIdKey = "loadbalancer.openstack.org/load-balancer-id";
 
 std::string FixedPartOf(const Service& service, const Project& project) {
@@ -167,6 +168,18 @@ bool ServiceCheck::HasCause(const Service& service, const ReachCheck& reach) con
   return !claim.IsNull() && ReadyCondition(claim)["reason"].Text() == reason;
 }
 
+// A sharer that is refused holds on to the ports that it had, so those of the claims count too.
+size_t ServiceCheck::PortsAskedBeside(const Service& service) const {
+  std::set<int64_t> ports;
+  for (const Service& each : ServicesOf(cluster_, project_)) {
+    if (each.Annotation(kShareKey).empty() && each.key() != service.key()) continue;
+    for (const Json& port : each.Ports()) ports.insert(*port["port"].AsInt());
+    for (const Json& listener : BalancerClaimOf(cluster_, each)["spec"]["listeners"].Items())
+      ports.insert(*listener["port"].AsInt());
+  }
+  return ports.size();
+}
+
 std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
   const Project::Traits& traits = project_.traits();
   const Json& spec = service.spec();
@@ -186,9 +199,7 @@ std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
           std::ranges::count(spec["ports"].Items(), Json("UDP"), [](const Json& port) { return port["protocol"]; }) > 0,
       "spec.ports");
   add(spec["ipFamilies"] != Json::Array({"IPv4"}) && spec["ipFamilyPolicy"] != "PreferDualStack", "spec.ipFamilies");
-  // Hetzner Cloud's smallest type takes five listeners, however many Services share them.
-  add(traits.provider == "hetzner" && BalancerClaimOf(cluster_, service)["spec"]["listeners"].Items().size() > 5,
-      "spec.ports");
+  add(traits.provider == "hetzner" && PortsAskedBeside(service) > kListenersOfSmallestType, "its type takes");
   // It may have been pinned to an address that it has since lost, or that is of the other scope.
   add(spec.Has("loadBalancerIP"), "spec.loadBalancerIP");
   const std::string noted = service.NotedStem();
@@ -196,6 +207,7 @@ std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
        {service.key().name, service.Annotation(kShareKey), noted.substr(0, noted.find('.'))}) {
     if (!fixed_.contains(name) || fixed_.at(name).size() == 1) continue;
     for (const std::string_view word : {InternalKey(project_), {"scope"}, {"amilies"}, {"location"}}) add(true, word);
+    add(service.HasRanges() && spec["ipFamilies"] == Json::Array({"IPv6"}), "made for IPv4 too");
   }
   return names;
 }

@@ -25,6 +25,7 @@ class ServiceCheck {
   bool HasCause(const Service& service, const ReachCheck& reach) const;
   // The names of which a refusal of the Service may give one.
   std::vector<std::string> Refusable(const Service& service) const;
+  size_t PortsAskedBeside(const Service& service) const;
   bool ClashesWithSharer(const Service& service) const;
   bool HasNoMachine(const Service& service) const;
 

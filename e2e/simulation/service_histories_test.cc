@@ -388,6 +388,59 @@ TEST_F(ServiceHistory, ARetainedBalancerOfAnotherFamilyIsRefusedAndLeftAsItIs) {
   EXPECT_THAT(ConditionText(web), AllOf(StartsWith("InvalidSpec: spec.ipFamilies"), HasSubstr("has only IPv4")));
 }
 
+TEST_F(ServiceHistory, AnIpv6ServiceThatGetsADualStackBalancerBackIsNotReadyBehindItsIpv4Ranges) {
+  Start("openstack", [](Cluster& each) { each.has_ipv6 = true; });
+  Make(web, [](Json& service) {
+    Annotate(service, "claimant.dev/reclaim-policy", "Retain");
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv4", "IPv6"}));
+  });
+  services().DeleteAll();
+  run->Settle();
+  Make(web, [](Json& service) {
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv6"}));
+    service.At("spec").Set("loadBalancerSourceRanges", Json::Array({"198.18.7.200/32", "2001:db8:7::c8/128"}));
+  });
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(ConditionText(web),
+              StartsWith("InvalidSpec: spec.loadBalancerSourceRanges: cannot be enforced for IPv6"));
+}
+
+TEST_F(ServiceHistory, TheRulesOfARetainedBalancerGoWhenThatIsDeletedFromOutside) {
+  for (const char* provider : {"azure", "openstack"}) {
+    Start(provider);
+    Make(web, [](Json& service) { Annotate(service, "claimant.dev/reclaim-policy", "Retain"); });
+    const std::string balancer = BalancerClaimOf(cluster(), View(web))["status"]["id"].Text();
+    const auto protects = [&](const auto& each) { return each.second.resource.protects == balancer; };
+    services().DeleteAll();
+    run->Settle();
+    ASSERT_TRUE(std::ranges::any_of(run->checker().resources(), protects)) << provider;
+    run->workload().AsAdministrator([&] { project().Remove(run->checker().resources().at(balancer).resource); });
+    EXPECT_EQ(Settle(), "");
+    EXPECT_TRUE(std::ranges::none_of(run->checker().resources(), protects)) << provider;
+    history.reset();
+    run.reset();
+  }
+}
+
+TEST_F(ServiceHistory, ASharerThatPassesTheListenersOfTheTypeIsRefusedAlone) {
+  Start("hetzner");
+  const auto with_three_ports_from = [](int first) {
+    return [first](Json& service) {
+      Annotate(service, kShareKey, "front");
+      Json& ports = service.At("spec").At("ports") = Json::Array();
+      for (int port = first; port < first + 3; ++port) {
+        ports.Append(Json::Object(
+            {{"name", fmt::format("port-{}", port)}, {"protocol", "TCP"}, {"port", port}, {"nodePort", 31000 + port}}));
+      }
+    };
+  };
+  Make(web, with_three_ports_from(80));
+  Make(mail, with_three_ports_from(25));
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(ConditionText(web), "Ready: ");
+  EXPECT_THAT(ConditionText(mail), AllOf(StartsWith("Conflict: spec.ports"), HasSubstr("would have 6 ports")));
+}
+
 TEST_F(ServiceHistory, AServiceThatIsListedByTwoClaimsLeavesTheOneThatItDoesNotUse) {
   Start("hetzner");
   Make(web);

@@ -98,7 +98,8 @@ struct ServiceIntent {
   std::string balancer_id;
   int max_sharers_by_id = 2;
   bool shares_by_address = false;
-  Json block;  // The balancer's provider block.
+  std::optional<size_t> max_listeners;  // Of the type of balancer that it asks for.
+  Json block;                           // The balancer's provider block.
   Publication publish;
   bool keep_address = false;
   bool without_ipv6 = false;

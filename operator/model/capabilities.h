@@ -100,6 +100,8 @@ struct Capabilities {
   std::map<std::string, std::vector<ServiceDefault>> service_classes;
   // What the account itself uses, so that a claim needs no allow.existing to name it.
   std::vector<NamedResource> supplied;
+  // Where a balancer's type limits its listeners: how many, by each name of a type. The default type's is empty.
+  std::map<std::string, size_t> listener_limits;
 
   // Null if there is none.
   const ServiceDefault* FindDefault(std::string_view key) const {

@@ -130,9 +130,11 @@ class Assigner {
     return sharer->share == service.share;
   }
 
-  // A balancer that is already shared under the value wins, and then that of the oldest Service which has one.
+  // A balancer that is already shared under the value wins, and then that of the oldest Service which has one. A
+  // take-over accepts any value unseen, so the balancer that was made for the value comes first.
   ClaimName BalancerOfShare() const {
-    std::optional<std::tuple<bool, bool, WallTime, ClaimName>> best;
+    const ClaimName made_for_it = api::BalancerOfService(service_.ns, api::StemOfShare(service_.share));
+    std::optional<std::tuple<bool, bool, bool, WallTime, ClaimName>> best;
     for (const Service* other : view_.ServicesSharing(service_.ns, service_.share)) {
       const auto name = PresentBalancerOf(view_, SourceOf(*other));
       if (!name) continue;
@@ -142,7 +144,7 @@ class Assigner {
                          HoldsNothingBy(claim->status.readiness.value_or(Readiness()), *claim, *other);
       const bool accepted = IsAcceptedWithItsValue(*other, *name);
       if (!accepted && (empty || !other->WantsBalancer())) continue;
-      const std::tuple rank(empty, !accepted, other->meta.created, *name);
+      const std::tuple rank(empty, !accepted, *name != made_for_it, other->meta.created, *name);
       if (!best || rank < *best) best = rank;
     }
     return best ? std::get<ClaimName>(*best) : UnusedName(api::StemOfShare(service_.share));

@@ -142,11 +142,26 @@ class ClaimSyncer {
     return CheckTogether(draft_);
   }
 
+  // The cloud would refuse the whole claim, and so the Services that were there first. Ports that are served already
+  // are never too many, since the balancer may be larger than was asked.
+  bool IsTooMany(size_t listeners) const {
+    if (listeners <= context_.intent.max_listeners.value_or(listeners)) return false;
+    if (context_.balancer == nullptr) return FormerSharersOf(view_, context_.balancer_name).empty();
+    return listeners > view_.SpecOf(context_.balancer_name)["listeners"].Items().size();
+  }
+
   // Listeners that are valid alone can be too many together, or break a rule of the provider.
   std::optional<Readiness> CheckTogether(const ClaimDraft& draft) {
     const std::string* other = draft.OtherThan(context_.source.name);
     if (other == nullptr) return std::nullopt;
-    std::optional<Readiness> refusal = CheckClaim(context_, draft.Balancer(), sync_.awaits);
+    const Wanted balancer = draft.Balancer();
+    if (const size_t count = balancer.spec["listeners"].Items().size(); IsTooMany(count)) {
+      return Readiness::Of(Reason::kConflict,
+                           "spec.ports: the load balancer that is shared with Service {} would have {} ports, and its "
+                           "type takes {}. Give all its Services a larger type, or share another.",
+                           Quote(*other), count, *context_.intent.max_listeners);
+    }
+    std::optional<Readiness> refusal = CheckClaim(context_, balancer, sync_.awaits);
     if (!refusal) return std::nullopt;
     return Readiness::Of(Reason::kConflict,
                          fmt::format("This Service does not fit on one load balancer with Service {}. Together they "

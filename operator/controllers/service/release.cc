@@ -64,6 +64,11 @@ std::optional<Change> TakeBackRestoredClaim(const ServiceContext& context) {
   if (context.balancer->meta.controller || sharer == nullptr) return std::nullopt;
   if (sharer->uid.empty() || sharer->uid == context.service->meta.uid) return std::nullopt;
   const ClaimDraft draft(context.view, context.balancer_name);
+  // Only the balancer's claim leads to one that was generated to borrow an address.
+  if (const std::optional<Wanted>& address = draft.address();
+      address && api::AreOfOneService(context.balancer_name, address->name.name)) {
+    if (auto change = UpdateClaim(context.view, *address, draft.OwnerReferences())) return change;
+  }
   return UpdateClaim(context.view, draft.Balancer(), draft.OwnerReferences());
 }
 

@@ -314,6 +314,33 @@ TEST_F(Sharing, ANewcomerJoinsWhereTheBalancerIsAfterTheAccountsDefaultHasChange
   EXPECT_EQ(Stored(shared)["spec"]["hetzner"]["location"], "fsn1");
 }
 
+TEST_F(Sharing, ARestoredServiceThatIsDeletedAtOnceTakesTheClaimThatBorrowsItsAddressAlong) {
+  GivenAccount("openstack: {}, allow: {existing: {}}");
+  GivenSharer("web", 80, "", "spec: {loadBalancerIP: 203.0.113.7}");
+  Build(balancer);
+  const ClaimName borrowed{Kind::kFloatingIp, "shop", "web.ip-203.0.113.7.svc.claimant"};
+  for (const ClaimName& claim : {balancer, borrowed})
+    Patch(NameOfClaim(claim), Yaml("metadata: {ownerReferences: null}"));
+  Annotate(NameOfClaim(balancer), kSharersAnnotation, R"({"web": {"uid": "earlier", "ports": ["TCP/80"]}})");
+  Delete(web);
+  SettleAll();
+  EXPECT_EQ(Stored(borrowed)["metadata"]["ownerReferences"][0]["name"], "web");
+}
+
+TEST_F(Sharing, AValueThatAnOlderServiceBroughtThroughItsTakeOverRefusesNoSharer) {
+  GivenSharer("web", 80, "");
+  Build(balancer, "203.0.113.8");
+  GivenSharer("mail", 25);
+  Build(shared);
+  Sharers sharers = view.SharersOf(balancer);
+  sharers.by_name.at("web").share = "public";
+  Annotate(NameOfClaim(balancer), kSharersAnnotation, sharers.ToAnnotation());
+  Annotate(web, kShareAnnotation, "public");
+  SettleAll();
+  EXPECT_EQ(State(mail), ready);
+  EXPECT_THAT(State(web), StartsWith("Conflict at 203.0.113.8"));
+}
+
 TEST_F(Sharing, ABorrowedAddressOutlivesTheSharerThatCameFirst) {
   GivenAccount("openstack: {}, allow: {existing: {}}");
   GivenSharer("mail", 25, "public", "spec: {loadBalancerIP: 203.0.113.7}");

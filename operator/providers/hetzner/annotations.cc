@@ -116,6 +116,9 @@ void FinishTranslation(cloud::Translation& translation) {
   }
   if (intent.inherited) KeepStockAddresses(translation);
   DropUnusedDefaults(translation);
+  const auto& limits = translation.capabilities.listener_limits;
+  if (const auto limit = limits.find(intent.block["loadBalancerType"].Text()); limit != limits.end())
+    intent.max_listeners = limit->second;
   // Public targets are checked from the balancer's public address, so a node that binds it would answer no check.
   const std::optional<Annotation> private_targets = translation.Find(kUsePrivateIpAnnotation);
   if (private_targets && !private_targets->Flag()) intent.publish.proxy_mode = intent.publish.proxy_mode.value_or(true);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "operator/providers/hetzner/placement.h"
+
 namespace claimant::hetzner {
 namespace {
 
@@ -38,6 +40,13 @@ bool SameServers(const std::optional<Network>& network, const std::vector<Server
   return ids == network->servers;
 }
 
+void NoteListenerLimits(Project& project) {
+  auto& limits = project.account.capabilities.listener_limits;
+  for (const BalancerType& type : project.catalogue.balancer_types)
+    limits[type.name] = limits[std::to_string(type.id)] = type.max_services;
+  if (const Result<BalancerType> usual = WantedType(project, {})) limits[""] = usual->max_services;
+}
+
 }  // namespace
 
 Result<Project> DiscoverProject(Client& client, const Account& account, const std::shared_ptr<ProjectCache>& cache,
@@ -53,6 +62,7 @@ Result<Project> DiscoverProject(Client& client, const Account& account, const st
 
   found.catalogue.locations = *TRY(cache->locations.Get(client, now));
   found.catalogue.balancer_types = *TRY(cache->balancer_types.Get(client, now));
+  NoteListenerLimits(found);
   found.certificates = *TRY(cache->certificates.Get(client, now));
   found.primary_ips = *TRY(cache->primary_ips.Get(client, now));
   found.relist = [cache] { cache->InvalidateBalancerParts(); };

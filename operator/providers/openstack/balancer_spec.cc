@@ -184,6 +184,13 @@ Json BalancerSpec::NewMonitor(const Listener& listener) const {
 }
 
 Status BalancerSpec::Check() const {
+  // A claim for IPv6 alone may have got a dual-stack balancer. Its ranges would admit only IPv4 clients there.
+  if (!wanted_.source_ranges.empty() && wanted_.families == std::vector{IpFamily::kIPv6} &&
+      family_ != IpFamily::kIPv6) {
+    return Invalid(
+        "spec.sourceRanges: cannot be enforced for IPv6, since this load balancer was made for IPv4 too. Remove them, "
+        "or use another name to get a new load balancer.");
+  }
   const auto fits = [&](const Cidr& range) { return range.family() == family_; };
   if (!wanted_.source_ranges.empty() && std::ranges::none_of(wanted_.source_ranges, fits)) {
     return Invalid(
