@@ -9,7 +9,8 @@ AddressCheck::AddressCheck(Environment& env, Cluster& cluster, const Project& pr
   cluster.api.Watch([this](const apiserver::Snapshot& object, bool /*gone*/) {
     if ((*object)["kind"] != "Service") return;
     const Service service(*object, project_);
-    service.WantsBalancer() ? Note(service) : void(records_.erase(service.key()));
+    if (service.WantsBalancer()) return Note(service);
+    if (records_.erase(service.key()) > 0) had_balancer_.insert(service.key());
   });
 }
 
@@ -39,7 +40,7 @@ void AddressCheck::Note(const Service& service) {
       continue;
     // It became a LoadBalancer again as an internal one, and had its earlier balancer until that edit could be
     // followed.
-    if (service.IsInternal() && !project_.IsPrivate(address)) continue;
+    if (had_balancer_.contains(service.key()) && service.IsInternal() && !project_.IsPrivate(address)) continue;
     env_.Fail(Promise::kAddressesStay, fmt::format("{} no longer publishes {}", name, address));
   }
 }

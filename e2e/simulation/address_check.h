@@ -34,6 +34,7 @@ class AddressCheck {
   const Project& project_;
   const Checker& checker_;
   std::map<Key, Record> records_;
+  std::set<Key> had_balancer_;  // The Services that have since been deleted, or been of another type.
 };
 
 }  // namespace claimant::simulation

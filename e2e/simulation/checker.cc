@@ -223,8 +223,10 @@ void Checker::Compare(const Origin* origin) {
 void Checker::NoteStrandedFirewalls(const History& gone) {
   for (auto& [id, firewall] : resources_) {
     if (firewall.resource.protects == gone.resource.id && firewall.owner != gone.owner &&
-        gone.WasOwnedBy(firewall.owner))
+        gone.WasOwnedBy(firewall.owner)) {
       firewall.corner = Corner::kUnfinishedHandover;
+      firewall.heir = gone.owner;
+    }
   }
 }
 
@@ -356,7 +358,7 @@ bool Checker::HasInherited(const Cluster& writer, const Cluster& owner, const st
   bool related = writer.predecessors.contains(owner.name);
   for (const auto& [id, history] : resources_) {
     related |= history.owner == &writer && history.WasOwnedBy(&owner);
-    if (history.resource.group == group && history.created < read &&
+    if (history.resource.group == group && history.created < read && history.heir != &writer &&
         !MayWrite(writer, history.owner, history.resource, nullptr))
       return false;
   }
@@ -402,7 +404,7 @@ void Checker::Changed(const Origin& origin, History& history, const CloudResourc
     return;
   }
 
-  if (!MayWrite(*origin.cluster, history.owner, before, after)) {
+  if (history.heir != origin.cluster && !MayWrite(*origin.cluster, history.owner, before, after)) {
     // An address comes loose when the balancer that it served lets it go, and that was a write to the balancer.
     const auto from = resources_.find(before.attached_to);
     const bool came_loose = OnlyAttached(before, after) && after->attached_to.empty() && from != resources_.end() &&

@@ -42,6 +42,8 @@ class Checker {
     std::optional<Instant> lost_member;  // When the administrator last took one from it.
     // Its former owners, and until when each had it.
     std::vector<std::pair<const Cluster*, Instant>> former;
+    // Of a firewall rule: the last owner of its balancer, if that has gone since it changed hands.
+    const Cluster* heir = nullptr;
     // Why its owner may not know of it.
     std::optional<Corner> corner;
 

@@ -455,7 +455,8 @@ std::string CheckClaim(const Cluster& cluster, const Json& claim, const Checker&
 bool HasBalancerThatIsHeldUp(const Cluster& cluster, const Key& address) {
   return std::ranges::any_of(cluster.api.All("LoadBalancerClaim"), [&](const Json* balancer) {
     const std::string reason = ReadyCondition(*balancer)["reason"].Text();
-    return GeneratedAddressOf(Key::Of(*balancer)) == address && (reason == "Conflict" || reason == "OwnedByOther");
+    return GeneratedAddressOf(Key::Of(*balancer)) == address &&
+           (reason == "Conflict" || reason == "OwnedByOther" || reason == "Lost");
   });
 }
 

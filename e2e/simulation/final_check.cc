@@ -27,9 +27,23 @@ bool IsKeptForService(const Checker::History& history, const Checker& checker, c
   });
 }
 
+// An empty shared group passes on with the balancer that it was made for. The new owner removes it once its claim goes
+// on.
+bool AwaitsItsHeir(const Checker::History& group, const Checker& checker) {
+  return std::ranges::any_of(checker.resources(), [&](const auto& item) {
+    const Checker::History& each = item.second;
+    if (each.owner == nullptr || each.owner == group.owner || !each.WasOwnedBy(group.owner)) return false;
+    const Checker::Claim* claim = checker.ClaimOf(each);
+    return SameClaim(each.resource.identity, group.resource.identity) && claim != nullptr && !claim->gone &&
+           !IsReady(*claim->object);
+  });
+}
+
 bool IsAccountedFor(const Checker::History& history, const Checker& checker) {
   if (history.resource.identity.empty()) return checker.RecordOf(history.owner, history.resource) != nullptr;
-  if (history.resource.type == CloudResource::Type::kSharedGroup && checker.HoldsRules(history.resource)) return true;
+  if (history.resource.type == CloudResource::Type::kSharedGroup &&
+      (checker.HoldsRules(history.resource) || AwaitsItsHeir(history, checker)))
+    return true;
   if (history.resource.type == CloudResource::Type::kFirewall) {
     const auto balancer = checker.resources().find(history.resource.protects);
     if (balancer != checker.resources().end() &&

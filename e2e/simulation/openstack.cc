@@ -196,8 +196,9 @@ class OpenStack final : public Project {
         status, Json::Object({{"NeutronError", StringMap{{"type", "Injected"}, {"message", "injected"}}}}));
   }
 
-  void FailOperation(const http::Request& /*request*/) override {
-    Send("POST", "/sandbox/openstack/fail-next-change", {});
+  // Only Octavia works in the background. Failures that were armed for other requests would outlast the faults.
+  void FailOperation(const http::Request& request) override {
+    if (request.url.path.find("/lbaas/") != std::string::npos) Send("POST", "/sandbox/openstack/fail-next-change", {});
   }
 
   http::Response Call(const char* method, const std::string& path, const Json& body) override {
