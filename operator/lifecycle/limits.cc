@@ -12,13 +12,16 @@ Readiness LimitReached(const api::Account& account, Kind kind, std::string_view 
                        Quote(account.name), path, NamesOf(kind).field, limit, NamesOf(kind).noun);
 }
 
-// The creates and draws of other claims that `counts` selects, and that the cache does not show yet.
-int64_t CountUnderWay(const PlanInput& input, const api::Claim& claim,
-                      const std::function<bool(const ClaimName&)>& counts) {
-  return std::ranges::count_if(input.states.creating(), [&](const ClaimName& other) {
-    return other.kind == claim.name.kind && other != claim.name && counts(other) &&
-           (other.IsPool() || input.MarkedFor(other).empty());
-  });
+// Whether `room` is used up by the creates and draws of other claims that `counts` selects, and that the cache does not
+// show yet.
+bool IsTaken(int64_t room, const PlanInput& input, const api::Claim& claim,
+             const std::function<bool(const ClaimName&)>& counts) {
+  // Otherwise each claim of a burst would look at all the others.
+  if (std::ssize(input.states.creating()) < room) return false;
+  return room <= std::ranges::count_if(input.states.creating(), [&](const ClaimName& other) {
+           return other.kind == claim.name.kind && other != claim.name && counts(other) &&
+                  (other.IsPool() || input.MarkedFor(other).empty());
+         });
 }
 
 }  // namespace
@@ -29,7 +32,7 @@ std::optional<Readiness> CheckLimits(const PlanInput& input, const api::Claim& c
   const auto allocates = [&](const ClaimName& other) {
     return other.IsPool() || input.states.StateOf(other).reserved_id.empty();
   };
-  if (input.cache->Count(kind) + CountUnderWay(input, claim, allocates) >= limit)
+  if (IsTaken(limit - input.cache->Count(kind), input, claim, allocates))
     return LimitReached(input.account(), kind, "spec.limits", limit);
   return claim.pool ? std::nullopt : CheckNamespaceLimit(input, claim);
 }
@@ -38,7 +41,7 @@ std::optional<Readiness> CheckNamespaceLimit(const PlanInput& input, const api::
   const Kind kind = claim.name.kind;
   const std::optional<int64_t> limit = input.account().namespace_limits[kind];
   const auto is_neighbour = [&](const ClaimName& other) { return other.ns == claim.name.ns; };
-  if (!limit || input.cache->CountIn(kind, claim.name.ns) + CountUnderWay(input, claim, is_neighbour) < *limit)
+  if (!limit || !IsTaken(*limit - input.cache->CountIn(kind, claim.name.ns), input, claim, is_neighbour))
     return std::nullopt;
   return LimitReached(input.account(), kind, "spec.limits.perNamespace", *limit);
 }
