@@ -104,6 +104,7 @@ class SimulatedAzure final : public Azure {
 
   Facts facts() const override {
     return {.provider = "azure",
+            .direct_server_return = true,
             .subnet = "192.0.2",
             .members = {"192.0.2.11", "192.0.2.12", "192.0.2.13", "192.0.2.14"},
             .next_hops = {"192.0.2.50", "192.0.2.51"},

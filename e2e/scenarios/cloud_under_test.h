@@ -31,6 +31,8 @@ class CloudUnderTest {
     bool filters_at_ports = false;
     // Whether a health check can ask for a path on another port than the listener's target.
     bool has_http_health_checks = true;
+    // Whether a new public Service's packets reach the nodes at its own port, and not at the node port.
+    bool direct_server_return = false;
     // The first three numbers of the subnet's addresses, as "192.0.2". Those that end in 100 to 199 are for machines.
     std::string subnet;
     // Four addresses that can be members, and two that can be next hops. Destinations in 10.80.0.0/12 and

@@ -223,7 +223,8 @@ TEST_F(Existing, AServiceAndAPodRouteMoveOffTheStockControllerAndKeepTheirAddres
     cluster.Patch(web, R"(metadata: {annotations: {claimant.dev/manage-security-group: "true"}})");
   }
   EXPECT_EQ(cluster.Await(BalancerOf(web), "Ready")["id"].Text() == stock.balancer.id, whole);
-  EXPECT_THAT(cloud.Balancers(), ElementsAre(Field(&Balancer::listeners, ElementsAre(Pair(80, At({node}, 30080))))));
+  const int target = facts.direct_server_return ? 80 : 30080;
+  EXPECT_THAT(cloud.Balancers(), ElementsAre(Field(&Balancer::listeners, ElementsAre(Pair(80, At({node}, target))))));
   EXPECT_THAT(cloud.Routes(), ElementsAre(node.PodRoute()));
   EXPECT_THAT(cloud.RouteMarks(), SizeIs(1));
 

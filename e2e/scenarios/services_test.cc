@@ -48,6 +48,11 @@ class Services : public Scenario {
     return machines;
   }
 
+  // Where the listener on that port leads. Each node port here is 30000 higher.
+  std::set<std::string> BackendsOf(int port, const std::vector<Machine>& nodes) const {
+    return At(nodes, facts.direct_server_return ? port : 30000 + port);
+  }
+
   const Object web = Service("web");
 };
 
@@ -76,12 +81,12 @@ TEST_F(Services, AServiceGetsItsAddressFollowsChangesAndLetsGoWhileOthersAreUnto
   EXPECT_EQ(Ingress(web), ingress);
   Balancer balancer = cloud.Balancers().at(0);
   EXPECT_EQ(balancer.public_address, address);
-  EXPECT_THAT(balancer.listeners, ElementsAre(Pair(80, At(nodes, 30080))));
+  EXPECT_THAT(balancer.listeners, ElementsAre(Pair(80, BackendsOf(80, nodes))));
   EXPECT_THAT(cluster.plane().Kubectl({"get", "service", "web"}), HasSubstr(address));
 
   // Other ports, and then only the nodes that have a pod: both in place.
   Change(web, "ports: [{port: 443, nodePort: 30443}]");
-  balancer.listeners = {{443, At(nodes, 30443)}};
+  balancer.listeners = {{443, BackendsOf(443, nodes)}};
   EXPECT_THAT(cloud.Balancers(), ElementsAre(balancer));
   cluster.plane().Apply(fmt::format(R"(---
       {{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
@@ -89,7 +94,7 @@ TEST_F(Services, AServiceGetsItsAddressFollowsChangesAndLetsGoWhileOthersAreUnto
       endpoints: [{{addresses: [10.244.0.9], nodeName: {}}}]}})",
                                     nodes[1].name));
   Change(web, "{ports: [{port: 443, nodePort: 30443}], externalTrafficPolicy: Local, healthCheckNodePort: 31000}");
-  if (!facts.has_http_health_checks) balancer.listeners = {{443, At({nodes[1]}, 30443)}};
+  if (!facts.has_http_health_checks) balancer.listeners = {{443, BackendsOf(443, {nodes[1]})}};
   EVENTUALLY(cloud.Balancers(), ElementsAre(balancer));
   EXPECT_EQ(cloud.HealthCheckOf(balancer, 443), facts.has_http_health_checks ? "http 31000/healthz" : "");
   EXPECT_EQ(Ingress(web), ingress);
@@ -105,7 +110,7 @@ TEST_F(Services, AServiceGetsItsAddressFollowsChangesAndLetsGoWhileOthersAreUnto
   const std::string late_address = AwaitIngress(late);
   EXPECT_THAT(cloud.Balancers(),
               ElementsAre(AllOf(Field(&Balancer::public_address, late_address),
-                                Field(&Balancer::listeners, ElementsAre(Pair(22, At(nodes, 30022)))))));
+                                Field(&Balancer::listeners, ElementsAre(Pair(22, BackendsOf(22, nodes)))))));
 
   // A deleted Service stays until its balancer has gone.
   cluster.Delete(late);
@@ -137,7 +142,7 @@ TEST_F(Services, HeartbeatsCauseNoRequestAndForeignFirewallsAreIntactAfterWeHave
   Firewall open = theirs;
   EXPECT_EQ(theirs.openings.contains(kForeignOpening), facts.has_security_groups);
   EXPECT_EQ(theirs.address_pairs.contains(kForeignPair), facts.has_address_pairs);
-  if (facts.has_security_groups) open.openings.insert("tcp 30080 from 203.0.113.0/25");
+  if (facts.has_security_groups && !facts.direct_server_return) open.openings.insert("tcp 30080 from 203.0.113.0/25");
   if (facts.filters_at_ports) {
     for (const Machine& node : nodes) open.openings.insert("anything from " + node.PodCidr());
   }
@@ -199,7 +204,7 @@ TEST_F(Services, SharersKeepOneAddressThroughALostClaimTheFirstOnesDeletionAndAT
   cluster.Patch(web, "metadata: {annotations: {" + share + "}}");
   cluster.Apply(mail.With(mail_spec, share));
   EXPECT_EQ(AwaitIngress(mail), address);
-  EXPECT_THAT(listeners(), ElementsAre(Pair(25, At(nodes, 30025)), Pair(80, At(nodes, 30080))));
+  EXPECT_THAT(listeners(), ElementsAre(Pair(25, BackendsOf(25, nodes)), Pair(80, BackendsOf(80, nodes))));
 
   ForgetCloudRequests();
   cluster.Apply(late.With(Ours("ports: [{port: 80, nodePort: 30081}]"), share));
@@ -216,7 +221,7 @@ TEST_F(Services, SharersKeepOneAddressThroughALostClaimTheFirstOnesDeletionAndAT
   const Json undisturbed = cluster.Status(mail);
   cluster.Delete(web);
   EVENTUALLY(cluster.Get(web), Json());
-  EXPECT_THAT(listeners(), ElementsAre(Pair(25, At(nodes, 30025))));
+  EXPECT_THAT(listeners(), ElementsAre(Pair(25, BackendsOf(25, nodes))));
   EXPECT_EQ(cluster.Status(mail), undisturbed);
 
   // A backup has the Service's annotations, and neither its status nor its claims.

@@ -322,7 +322,7 @@ TEST_F(OnOpenStack, ACrossedDeleteExcusesNoEntryThatIsPlannedLongAfterIt) {
 TEST_F(OnOpenStack, ABalancerThatFailsAsItIsBuiltIsReplacedAndKeepsItsAddress) {
   Make(blue, kSharedAddress, "{}");
   const std::string address = HeldBy(blue, kSharedAddress).id;
-  run.project().FailOperation({});
+  run.project().FailOperation({.url = {.path = "/v2/lbaas/loadbalancers"}});
   Must(blue.api.Add(kWeb, Json::Object({{"spec", Yaml(BalancerSpec("floatingIPClaimNames: [front]"))}})));
   run.env().scheduler.RunUntil(run.env().Now() + 20s);
   run.checker().CatchUp();
@@ -375,7 +375,7 @@ class OnAzure : public WrittenHistory {
 
   // The administrator's, which Azure fails to provision.
   std::string GivenFailedAddress() {
-    run.project().FailOperation({});
+    run.project().FailOperation({.url = {.path = "/v2/lbaas/loadbalancers"}});
     Write(nullptr, [&] { run.project().AddAddress("failed"); });
     Settle();
     run.checker().CatchUp();
@@ -403,7 +403,7 @@ TEST_F(OnAzure, ABalancerWithTheFailedAddressOfALostClusterNamesItAndIsTakenOver
   const CloudResource address = HeldBy(blue, GeneratedAddressOf(kWeb));
   blue.retired = true;
   run.deployment(0).Stop();
-  run.project().FailOperation({});
+  run.project().FailOperation({.url = {.path = "/v2/lbaas/loadbalancers"}});
   Write(nullptr, [&] { run.project().Rewrite(address); });
   Make(green, kSharedAddress, "{}");
   run.workload().HandOver(blue, green);

@@ -133,7 +133,13 @@ TEST_P(SourceSabotage, AMemberWithoutAPodIsNoticed) {
 }
 
 TEST_P(SourceSabotage, AnInternalServiceWithAPublicAddressIsNoticed) {
-  ExpectMisreadingCaught([&](Json& service) { services().SetInternal(service, true); }, DropAnnotations,
+  const auto misread = [](Json& service) {
+    DropAnnotations(service);
+    // With direct server return, the internal clients would be shut out as well, which is noticed first.
+    if (GetParam() == "azure")
+      Annotate(service, "service.beta.kubernetes.io/azure-disable-load-balancer-floating-ip", "true");
+  };
+  ExpectMisreadingCaught([&](Json& service) { services().SetInternal(service, true); }, misread,
                          "Ready means reachable.*is public");
 }
 
