@@ -403,7 +403,7 @@ TEST_F(OnAzure, ABalancerWithTheFailedAddressOfALostClusterNamesItAndIsTakenOver
   const CloudResource address = HeldBy(blue, GeneratedAddressOf(kWeb));
   blue.retired = true;
   run.deployment(0).Stop();
-  run.project().FailOperation({.url = {.path = "/v2/lbaas/loadbalancers"}});
+  run.project().FailOperation({});
   Write(nullptr, [&] { run.project().Rewrite(address); });
   Make(green, kSharedAddress, "{}");
   run.workload().HandOver(blue, green);

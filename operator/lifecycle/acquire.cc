@@ -124,9 +124,9 @@ Ending TakeOver(PlanBuilder& plan) {
   Entries candidates = TakeoverCandidates(plan);
   if (candidates.empty()) return std::nullopt;
   // Leftovers are no alternative to anything. They are cleared only if there is nothing else, and one after the other.
-  const auto leftovers =
-      std::ranges::stable_partition(candidates, [](const Entry* each) { return !each->resource.leftover; });
-  candidates.erase(std::max(leftovers.begin(), candidates.begin() + 1), candidates.end());
+  const auto is_leftover = [](const Entry* each) { return each->resource.leftover; };
+  if (std::ranges::all_of(candidates, is_leftover)) return TakeOver(plan, *candidates.front());
+  std::erase_if(candidates, is_leftover);
   if (candidates.size() == 1) return TakeOver(plan, *candidates.front());
   return ReportAmbiguous(plan, "the account's spec.takeOverFrom", candidates,
                          "List only one cluster, or delete the resource that is not wanted.");
