@@ -441,6 +441,19 @@ TEST_F(ServiceHistory, ASharerThatPassesTheListenersOfTheTypeIsRefusedAlone) {
   EXPECT_THAT(ConditionText(mail), AllOf(StartsWith("Conflict: spec.ports"), HasSubstr("would have 6 ports")));
 }
 
+// If the edit reached the claim amid a take-over, the address would stay off both balancers.
+TEST_F(ServiceHistory, SourceRangesWithoutSecurityRulesAreRefusedBeforeTheyReachTheClaim) {
+  Start("azure");
+  Make(web, [&](Json& service) { services().SetRanges(service); });
+  const Json before = cluster().api.Find(kClaimOfWeb)["spec"];
+  ASSERT_TRUE(cluster().api.Update(web, [](Json& service) {
+    Annotate(service, "service.beta.kubernetes.io/azure-disable-load-balancer-nsg-rule", "true");
+  }));
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(ConditionText(web), AllOf(StartsWith("InvalidSpec"), HasSubstr("only security rules can enforce them")));
+  EXPECT_EQ(cluster().api.Find(kClaimOfWeb)["spec"], before);
+}
+
 TEST_F(ServiceHistory, AServiceThatIsListedByTwoClaimsLeavesTheOneThatItDoesNotUse) {
   Start("hetzner");
   Make(web);

@@ -96,15 +96,8 @@ const char* FieldOfRules(const DesiredLoadBalancer& balancer) {
 
 // Whether the rules that the claim asks for can be written.
 Status CheckRules(const DesiredLoadBalancer& balancer, const Result<SecurityGroup>& group) {
-  if (!AsksForRules(balancer)) return {};
-  if (balancer.manage_security_group == false) {
-    return Invalid(
-        fmt::format("{}: only security rules can enforce them on Azure, and spec.manageSecurityGroup is false. Remove "
-                    "one of the two.",
-                    FieldOfRules(balancer)));
-  }
-  if (!group) return Invalid(fmt::format("{}: the account {}", FieldOfRules(balancer), group.error().message));
-  return {};
+  if (group || !AsksForRules(balancer)) return {};
+  return Invalid(fmt::format("{}: the account {}", FieldOfRules(balancer), group.error().message));
 }
 
 bool Serves(const Backends& backends, const Listener& listener, const BalancerOptions& options) {

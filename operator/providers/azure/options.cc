@@ -9,6 +9,7 @@
 #include "operator/providers/azure/arm_id.h"
 #include "operator/providers/azure/conventions.h"
 #include "operator/providers/azure/documents.h"
+#include "operator/providers/azure/firewall.h"
 
 namespace claimant::azure {
 namespace {
@@ -165,6 +166,11 @@ void ValidateBalancer(const DesiredLoadBalancer& balancer, FieldErrors& errors) 
   const BalancerOptions& options = OptionsOf(balancer);
   ValidateListeners(balancer, errors);
   ValidateTags(balancer.options.as<AddressOptions>().tags, errors);
+  if (const char* sources = FieldOfSources(balancer); sources != nullptr && balancer.manage_security_group == false) {
+    errors.Add(
+        sources,
+        "only security rules can enforce them on Azure, and spec.manageSecurityGroup is false. Remove one of the two.");
+  }
   if (options.high_availability_ports && !options.direct_server_return) {
     errors.Add("spec.azure.options.highAvailabilityPorts",
                "would open every port of the members' own addresses. Set directServerReturn too, or remove this.");
