@@ -207,7 +207,9 @@ std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
        {service.key().name, service.Annotation(kShareKey), noted.substr(0, noted.find('.'))}) {
     if (!fixed_.contains(name) || fixed_.at(name).size() == 1) continue;
     for (const std::string_view word : {InternalKey(project_), {"scope"}, {"amilies"}, {"location"}}) add(true, word);
+    // Its balancer may have both families, although it now asks for one.
     add(service.HasRanges() && spec["ipFamilies"] == Json::Array({"IPv6"}), "made for IPv4 too");
+    add(service.HasRanges() && service.Published().size() > 1, "clients of a dual-stack balancer");
   }
   return names;
 }
