@@ -375,7 +375,7 @@ class OnAzure : public WrittenHistory {
 
   // The administrator's, which Azure fails to provision.
   std::string GivenFailedAddress() {
-    run.project().FailOperation({.url = {.path = "/v2/lbaas/loadbalancers"}});
+    run.project().FailOperation({});
     Write(nullptr, [&] { run.project().AddAddress("failed"); });
     Settle();
     run.checker().CatchUp();
