@@ -123,17 +123,21 @@ class Assigner {
     return UnusedName(sharers.front()->name);
   }
 
+  static ClaimName MadeForValueOf(const Service& service) {
+    return api::BalancerOfService(service.ns, api::StemOfShare(service.share));
+  }
+
   bool IsAcceptedWithItsValue(const Service& service, const ClaimName& balancer) const {
     const Sharer* sharer = view_.SharersOf(balancer).Find(service.name);
     // While a claim that was deleted by mistake is missing, only its name tells.
-    if (sharer == nullptr) return balancer == api::BalancerOfService(service.ns, api::StemOfShare(service.share));
+    if (sharer == nullptr) return balancer == MadeForValueOf(service);
     return sharer->share == service.share;
   }
 
   // A balancer that is already shared under the value wins, and then that of the oldest Service which has one. A
   // take-over accepts any value unseen, so the balancer that was made for the value comes first.
   ClaimName BalancerOfShare() const {
-    const ClaimName made_for_it = api::BalancerOfService(service_.ns, api::StemOfShare(service_.share));
+    const ClaimName made_for_it = MadeForValueOf(service_);
     std::optional<std::tuple<bool, bool, bool, WallTime, ClaimName>> best;
     for (const Service* other : view_.ServicesSharing(service_.ns, service_.share)) {
       const auto name = PresentBalancerOf(view_, SourceOf(*other));

@@ -10,7 +10,8 @@ namespace claimant::azure {
 namespace {
 
 bool NeedsRules(const DesiredLoadBalancer& balancer, const Topology& topology) {
-  if (AsksForRules(balancer) || balancer.manage_security_group) return AsksForRules(balancer);
+  if (AsksForRules(balancer)) return true;
+  if (balancer.manage_security_group == false) return false;
   Backends backends;
   backends.Add(balancer);
   return !ClosedPortsOf(backends, balancer, topology, *topology.security_group, {}).ports.empty();

@@ -48,7 +48,7 @@ void AddFirewallView(FirewallCache& firewall, Resource& ip) {
 Resource AddressLeftovers(Client& client, FirewallCache& firewall, const Label& label) {
   Resource leftovers = LeftoversOf(label, client.project());
   leftovers.body = FloatingIp();
-  leftovers.detail = Forwarded{.gone = true};
+  leftovers.detail = Forwarded();
   AddFirewallView(firewall, leftovers);
   return leftovers;
 }
@@ -194,7 +194,7 @@ std::optional<Request> NextUnforwarding(const Resource& ip) {
 }
 
 std::optional<Request> NextLeftoverRemoval(const Resource& ip) {
-  return ForwardedOf(ip) != nullptr && ForwardedOf(ip)->gone ? NextUnforwarding(ip) : std::nullopt;
+  return ForwardedOf(ip) != nullptr && ip.leftover ? NextUnforwarding(ip) : std::nullopt;
 }
 
 Result<std::string> ChangeForwarding(Client& client, Request write) {

@@ -27,7 +27,6 @@ struct Forwarding {
 struct Forwarded {
   std::vector<Forwarding> forwardings;  // Sorted.
   std::shared_ptr<const FirewallView> firewall;
-  bool gone = false;  // The address has been deleted, and only its rules are left.
 };
 
 // ---- Reading. An address that has neither costs no further request.

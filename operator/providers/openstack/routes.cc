@@ -27,8 +27,7 @@ struct Record {
   std::string unknown_words;
   size_t routes_in_router = 0;
   bool opens_unasked = false;
-  // The record has gone, and only its rule in the firewall remains.
-  bool gone = false;
+
   // Null for a mere reservation, which has opened nothing. A listing gives it only to ours.
   std::shared_ptr<const FirewallView> firewall;
 };
@@ -120,7 +119,7 @@ void NoteNode(FirewallCache& firewall, Resource& route, uint64_t started, Firewa
 
 Resource RouteLeftovers(Client& client, FirewallCache& firewall, const Label& label) {
   Resource leftovers = LeftoversOf(label, client.project());
-  leftovers.detail = Record{.gone = true};
+  leftovers.detail = Record();
   AddFirewallToRoute(firewall, leftovers);
   return leftovers;
 }
@@ -259,7 +258,7 @@ Result<std::optional<Request>> ChangeRoute(const Resource& route, const DesiredR
 // A route whose record has gone can only have its firewall rule removed. Any other route gives nothing.
 std::optional<Request> ClearLeftovers(const Resource& route) {
   const auto* record = std::any_cast<Record>(&route.detail);
-  return record != nullptr && record->gone ? NextFirewallCleanup(route, *record->firewall) : std::nullopt;
+  return record != nullptr && route.leftover ? NextFirewallCleanup(route, *record->firewall) : std::nullopt;
 }
 
 class Routes final : public cloud::Routes {
@@ -380,12 +379,12 @@ std::optional<Resource> ParseRecord(const Fields& item) {
 }
 
 void AddFirewallToRoute(FirewallCache& firewall, Resource& route) {
-  if (!route.as<Route>().recorded.empty() || RecordOf(route).gone) RecordOf(route).firewall = firewall.ViewOf(route);
+  if (!route.as<Route>().recorded.empty() || route.leftover) RecordOf(route).firewall = firewall.ViewOf(route);
 }
 
 std::optional<Resource> RouteAfter(FirewallCache& firewall, Resource route, const Request& write,
                                    const std::string& reply) {
-  if (RecordOf(route).gone) return std::nullopt;
+  if (route.leftover) return std::nullopt;
   if (write.changes_firewall()) return route;
   if (const auto* edit = write.as<PortEdit>()) {
     SetPair(route, edit->verb == PortEdit::Verb::kAdd ? Record::Pair::kPresent : Record::Pair::kMissing);
@@ -467,7 +466,7 @@ Result<std::optional<Resource>> ReadRoute(Client& client, FirewallCache& firewal
 Result<bool> HasSameRecord(Client& client, const Resource& route) {
   const auto& known = std::any_cast<const Record&>(route.detail);
   std::optional<Resource> now;
-  if (!known.gone)
+  if (!route.leftover)
     TRY(client.Find(kAddressGroups, route.id.text(), [&](const Fields& item) { now = ParseRecord(item); }));
   return IsFor(known.router_id, now) && now->mark == route.mark && RecordOf(*now).port_id == known.port_id &&
          now->as<Route>().recorded == route.as<Route>().recorded;
