@@ -41,6 +41,14 @@ bool IsTakenOver(const ServiceContext& context) {
          reason == Reason::kExposed;
 }
 
+// The claim has begun, and nothing holds it up that an edit could mend.
+bool IsUnderWay(const ServiceContext& context) {
+  if (!context.HasLiveClaim() || context.balancer->status.id.empty()) return false;
+  const Readiness readiness = ReadinessOf(*context.balancer);
+  return readiness.reason == Reason::kProvisioning || readiness.reason == Reason::kAccountNotReady ||
+         (readiness.reason == Reason::kCloudError && !readiness.stalled);
+}
+
 std::string WayToNewBalancer(const Service& service) {
   std::string way =
       fmt::format(" Check the account. To get a new load balancer instead, remove the finalizer {}", kStockFinalizer);
@@ -127,12 +135,9 @@ std::optional<Change> TakeOver(const ServiceContext& context, WallTime now, Plan
     if (auto decision = DecideDeletions(context)) return decision;
     if (auto label = SyncRetainLabel(context)) return label;
   }
-  // An edit waits while the address moves, since a refusal half-way would leave it on no balancer.
-  const bool under_way = context.HasLiveClaim() && !context.balancer->status.id.empty() &&
-                         context.balancer->status.addresses.empty() &&
-                         ReadinessOf(*context.balancer).reason == Reason::kProvisioning;
+  // An edit waits, since a refusal half-way would leave an address that moves on no balancer, or without members.
   const auto* patch = sync.change ? std::get_if<PatchClaim>(&*sync.change) : nullptr;
-  const bool waits = under_way && patch != nullptr && patch->patch.Has("spec");
+  const bool waits = patch != nullptr && patch->patch.Has("spec") && IsUnderWay(context);
   if (sync.change && !waits) return sync.change;
 
   if (IsTakenOver(context)) {
@@ -153,6 +158,8 @@ std::optional<Change> TakeOver(const ServiceContext& context, WallTime now, Plan
       return SetServiceFinalizer{.present = false, .drops_stock = true};
     readiness.message += WayToNewBalancer(service);
   }
+  if (waits && !sync.refusal && readiness.reason != Reason::kProvisioning)
+    readiness.message += " The last edit of the Service waits until the take-over is done.";
   return ShowWithSameAddress(service, readiness, now, plan);
 }
 

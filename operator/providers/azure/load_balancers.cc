@@ -158,7 +158,13 @@ Result<Next> ConvergeBalancer(const Topology& topology, const Owned& resource, c
                                         IsRestricted(balancer) ? FieldOfSources(balancer) : nullptr);
   if (members.left_out && members.usable.empty()) return *members.left_out;
   balancer.members = members.usable;
-  TRY(CheckNewListeners(topology, balancer, present, SecurityGroupOf(*resource), RulesOf(resource)));
+  const Result<SecurityGroup>& group = SecurityGroupOf(*resource);
+  if (const Status contained = CheckNewListeners(topology, balancer, present, group, RulesOf(resource)); !contained) {
+    // An address that has left the stock balancer leads nowhere, so what it served there comes back first.
+    if (desired.stock_services.empty() || desired.awaits_address || !present.members.empty()) return contained.error();
+    balancer.listeners = ListenersWithStockRules(balancer, *group);
+    if (balancer.listeners.empty()) return contained.error();
+  }
   if (!frontend && current.IsNull()) return Waiting{"its public IP does not exist yet"};
   if (OptionsOf(balancer).direct_server_return && !balancer.internal_address && balancer.public_addresses.empty()) {
     return Waiting{"its frontend has no address yet"};

@@ -28,14 +28,35 @@ std::set<std::string> NodePortsOf(const std::vector<StockService>& services) {
   return ports;
 }
 
+std::vector<IpAddress> FrontendsOf(const DesiredLoadBalancer& balancer) {
+  std::vector<IpAddress> frontends = balancer.public_addresses;
+  if (balancer.internal_address) frontends.push_back(*balancer.internal_address);
+  return frontends;
+}
+
 }  // namespace
+
+std::vector<Listener> ListenersWithStockRules(const DesiredLoadBalancer& balancer, const SecurityGroup& group) {
+  const bool direct = OptionsOf(balancer).direct_server_return;
+  const std::vector<IpAddress> destinations = direct ? FrontendsOf(balancer) : balancer.members;
+  std::vector<Listener> listeners = balancer.listeners;
+  std::erase_if(listeners, [&](const Listener& listener) {
+    return std::ranges::none_of(group.rules, [&](const SecurityRule& rule) {
+      const Traffic& traffic = rule.traffic;
+      const auto is_named = [&](const IpAddress& each) { return traffic.destinations.contains(each.ToString()); };
+      return IsStockRule(rule) && traffic.allowed && traffic.protocol == ToLower(NameOf(listener.protocol)) &&
+             traffic.ports.contains(std::to_string(direct ? listener.port : listener.target_port)) &&
+             std::ranges::any_of(destinations, is_named);
+    });
+  });
+  return listeners;
+}
 
 std::optional<cloud::Next> NextStockRuleOperation(const Owned& resource, const DesiredLoadBalancer& balancer) {
   const Result<SecurityGroup>& group = SecurityGroupOf(*resource);
   // Unless rules of ours have taken their place, the stock rules are still what admits the clients.
   if (balancer.stock_services.empty() || !group || group->write_denied || !AsksForRules(balancer)) return std::nullopt;
-  std::vector<IpAddress> frontends = balancer.public_addresses;
-  if (balancer.internal_address) frontends.push_back(*balancer.internal_address);
+  const std::vector<IpAddress> frontends = FrontendsOf(balancer);
   const std::set<std::string> node_ports = NodePortsOf(balancer.stock_services);
 
   // A rule that denies goes first, and never outlasts the one that allows.
