@@ -194,6 +194,26 @@ TEST_F(AzureBalancers, RulesAreHandedOverWithTheirBalancerWithoutAGap) {
   EXPECT_EQ(admin.Send("GET", RulePath("tcp-deny")).status, 200);
 }
 
+TEST_F(AzureBalancers, AnotherClustersRuleForAnEarlierOneOfTheSameNameOutlastsOurs) {
+  const ResourceId id = us.Make("web", desired);
+  Driver heir = us.As(Tenant::kStranger);
+  Must(heir.Acquire(Kind::kLoadBalancer, id, "web"));
+  heir.Settle(id, desired);
+  admin.Delete(id.text());
+  const std::vector<std::string> theirs = Rules();
+  ASSERT_THAT(theirs, SizeIs(1));
+
+  ASSERT_EQ(us.Make("web", desired), id);
+  EXPECT_THAT(Rules(), SizeIs(2));
+  // Our rule goes before the balancer, since theirs stands in for that from then on.
+  for (int step = 0; step < 2; ++step) {
+    const Resource ours = us.Read(Kind::kLoadBalancer, id);
+    us.Take(std::get<cloud::Operation>(Must(us.topology().Delete(us.owner().Prove(ours).value()))));
+  }
+  EXPECT_EQ(Rules(), theirs);
+  EXPECT_EQ(admin.Send("GET", id.text()).status, 404);
+}
+
 TEST_F(AzureBalancers, AffinityComesAndGoes) {
   const ResourceId id = us.Make("web", desired);
   for (const bool affinity : {true, false}) {

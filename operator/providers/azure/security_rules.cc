@@ -134,9 +134,16 @@ std::optional<Next> NextRuleOperationFor(const Topology& topology, const std::ve
 
 std::optional<Request> NextRuleRemoval(const Resource& balancer) {
   const ArmId id = IdOf(balancer);
-  for (const SecurityRule* rule : OwnAndInheritedRules(balancer)) {
+  const std::vector<const SecurityRule*> own = OwnAndInheritedRules(balancer);
+  if (own.empty()) return std::nullopt;
+  const SecurityGroup& group = *SecurityGroupOf(balancer);
+  // Only one owner's rules can stand in for a balancer, so another cluster's would hide ours once it has gone.
+  const bool hidden = std::ranges::any_of(group.rules, [&](const SecurityRule& rule) {
+    return rule.BalancerIn(id.Group()) == id && std::ranges::count(own, &rule) == 0;
+  });
+  for (const SecurityRule* rule : own) {
     const bool stands_in = rule->Identity() == balancer.mark->identity && rule->BalancerIn(id.Group()) == id;
-    if (balancer.leftover || !stands_in) return RuleWrite(*SecurityGroupOf(balancer), *rule, /*removing=*/true);
+    if (balancer.leftover || hidden || !stands_in) return RuleWrite(group, *rule, /*removing=*/true);
   }
   return std::nullopt;
 }
