@@ -217,11 +217,13 @@ double DestinationsInRules(SimulatedOperator& sim) {
 }
 
 // The nodes have every other address, as when two clusters grow in one subnet, so that no two merge into a range.
-void ReplaceANodeOnAzure(const std::string& what, const std::string& group) {
+void ReplaceANodeOnAzure(const std::string& what, bool to_node_ports, const std::string& group = "") {
   constexpr int kMachines = 100;
   Json account = Yaml("{nodeRoutes: {enabled: true}}");
-  if (!group.empty())
-    account.At("services").At("defaultAnnotations").Set("azure.claimant.dev/application-security-group", group);
+  StringMap annotations;
+  if (to_node_ports) annotations["service.beta.kubernetes.io/azure-disable-load-balancer-floating-ip"] = "true";
+  if (!group.empty()) annotations["azure.claimant.dev/application-security-group"] = group;
+  account.At("services").Set("defaultAnnotations", annotations);
   SimulatedOperator sim("azure", {{"operationTime", "3s"}}, account.Dump());
   sandbox::azure::Administrator admin(sim.faults(), {"https", "cloud.test", 443});
   const auto address = [](int node) { return fmt::format("192.0.2.{}", 2 * node); };
@@ -262,11 +264,15 @@ void ReplaceANodeOnAzure(const std::string& what, const std::string& group) {
 }
 
 TEST(Replacement, OnAzure) {
-  ReplaceANodeOnAzure("Azure, 100 scattered nodes and 20 Services, a node is replaced", "");
+  ReplaceANodeOnAzure("Azure, 100 scattered nodes and 20 Services, a node is replaced", /*to_node_ports=*/false);
+}
+
+TEST(Replacement, OnAzureWithNodePorts) {
+  ReplaceANodeOnAzure("The same without direct server return", /*to_node_ports=*/true);
 }
 
 TEST(Replacement, OnAzureWithAnApplicationSecurityGroup) {
-  ReplaceANodeOnAzure("The same with an application security group", "nodes");
+  ReplaceANodeOnAzure("That with an application security group", /*to_node_ports=*/true, "nodes");
 }
 
 }  // namespace

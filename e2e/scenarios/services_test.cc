@@ -82,6 +82,9 @@ TEST_F(Services, AServiceGetsItsAddressFollowsChangesAndLetsGoWhileOthersAreUnto
   Balancer balancer = cloud.Balancers().at(0);
   EXPECT_EQ(balancer.public_address, address);
   EXPECT_THAT(balancer.listeners, ElementsAre(Pair(80, BackendsOf(80, nodes))));
+  if (facts.direct_server_return) {
+    EXPECT_EQ(cloud.HealthCheckOf(balancer, 80), "tcp 30080");
+  }
   EXPECT_THAT(cluster.plane().Kubectl({"get", "service", "web"}), HasSubstr(address));
 
   // Other ports, and then only the nodes that have a pod: both in place.
@@ -133,8 +136,11 @@ TEST_F(Services, HeartbeatsCauseNoRequestAndForeignFirewallsAreIntactAfterWeHave
   Replica& replica = StartWithAccount("{syncInterval: 1h, nodeRoutes: {enabled: true}}");
   const char* ports = "ports: [{port: 80, nodePort: 30080}]";
   const std::string narrow = fmt::format("{{{}, loadBalancerSourceRanges: [203.0.113.0/25]}}", ports);
-  cluster.Apply(facts.has_security_groups ? web.With(Ours(narrow), R"(claimant.dev/manage-security-group: "true")")
-                                          : web.With(Ours(ports)));
+  std::string with_rules = R"(claimant.dev/manage-security-group: "true")";
+  // Otherwise no rule of ours would name the nodes.
+  if (facts.direct_server_return)
+    with_rules += "\nservice.beta.kubernetes.io/azure-disable-load-balancer-floating-ip: 'true'";
+  cluster.Apply(facts.has_security_groups ? web.With(Ours(narrow), with_rules) : web.With(Ours(ports)));
   AwaitIngress(web);
   for (const Machine& node : nodes)
     EVENTUALLY(cluster.Condition(Node(node), "NetworkUnavailable")["status"].Text(), "False");
@@ -142,7 +148,7 @@ TEST_F(Services, HeartbeatsCauseNoRequestAndForeignFirewallsAreIntactAfterWeHave
   Firewall open = theirs;
   EXPECT_EQ(theirs.openings.contains(kForeignOpening), facts.has_security_groups);
   EXPECT_EQ(theirs.address_pairs.contains(kForeignPair), facts.has_address_pairs);
-  if (facts.has_security_groups && !facts.direct_server_return) open.openings.insert("tcp 30080 from 203.0.113.0/25");
+  if (facts.has_security_groups) open.openings.insert("tcp 30080 from 203.0.113.0/25");
   if (facts.filters_at_ports) {
     for (const Machine& node : nodes) open.openings.insert("anything from " + node.PodCidr());
   }
