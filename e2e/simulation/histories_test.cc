@@ -416,6 +416,19 @@ TEST_F(OnAzure, ABalancerWithTheFailedAddressOfALostClusterNamesItAndIsTakenOver
   EXPECT_EQ(ReadinessOf(green, kWeb), "Ready: ");
 }
 
+TEST_F(OnAzure, AnAddressThatFailsAsItIsRetainedIsProvisionedAgainBeforeItsClaimGoes) {
+  Make(blue, kSharedAddress, "{}");
+  const std::string id = HeldBy(blue, kSharedAddress).id;
+  run.project().FailOperation({});
+  ASSERT_TRUE(blue.api.Update(kSharedAddress, [](Json& claim) { claim.At("spec").Set("reclaimPolicy", "Retain"); }));
+  ASSERT_TRUE(blue.api.Remove(kSharedAddress));
+  Settle();
+  run.checker().CatchUp();
+  EXPECT_TRUE(blue.api.Find(kSharedAddress).IsNull());
+  EXPECT_TRUE(run.checker().resources().at(id).resource.retained);
+  EXPECT_FALSE(run.checker().resources().at(id).resource.failed);
+}
+
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
   LimitRoutes(green, 1);
   Make(green, {"RouteClaim", "", "west"}, "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.12}}");

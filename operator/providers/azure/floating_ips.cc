@@ -145,6 +145,12 @@ class PublicIps final : public cloud::FloatingIps {
     return Retag(ip, topology_.placement, DocumentOf(*ip));
   }
 
+  // The write that marks it as retained may fail, and Azure takes no write to a balancer that has a failed address.
+  Next Leave(const Owned& ip) const override {
+    if (!ip->as<FloatingIp>().address) return cloud::Settled();
+    return WhileBusy(*ip).value_or(OrProvisionAgain(ip, cloud::Settled()));
+  }
+
   Result<Next> Delete(const Owned& ip) const override {
     if (std::optional<Next> wait = WhileBusy(*ip)) return *std::move(wait);
     return ip->as<FloatingIp>().attached_to.empty() ? Destroy(ip) : Move(ip, "");
