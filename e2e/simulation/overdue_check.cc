@@ -33,8 +33,9 @@ void Checker::NoteIfOverdue(const Origin& origin, History& history) {
   if (env_.Now() - origin.sent > kLandingTime) identities.insert(identity);
   // A claim that takes what an overdue create has made gives up its next create, which may be on its way.
   const bool raced = std::ranges::any_of(HeldBy(*origin.cluster, ClaimOf(history)->key), &History::overdue);
-  const bool abandoned = HasAbandonedCreate(*origin.cluster, ClaimOf(history)->key) &&
-                         HeldBy(*origin.cluster, ClaimOf(history)->key).size() > 1;
+  const bool recorded = HasAbandonedCreate(*origin.cluster, ClaimOf(history)->key);
+  const bool abandoned =
+      (recorded || origin.cluster->account_was_deleted) && HeldBy(*origin.cluster, ClaimOf(history)->key).size() > 1;
   history.overdue = raced || (origin.late && (abandoned || identities.contains(identity)));
   if (history.overdue) DemandRemoval(history.resource.id, history.created, origin.began);
 }

@@ -223,7 +223,8 @@ bool ServiceCheck::ClashesWithSharer(const Service& service) const {
                           (!service.Published().empty() && service.Published() == other.Published()) ||
                           (!service.NotedStem().empty() && service.NotedStem() == other.NotedStem());
     const bool asks = !share.empty() && (share == other.Annotation(kShareKey) ||
-                                         theirs["metadata"]["name"].Text().starts_with(share + "."));
+                                         theirs["metadata"]["name"].Text().starts_with(share + ".") ||
+                                         (theirs.IsNull() && other.NotedStem() == share + ".share"));
     if (other.key() == service.key() || !other.WantsBalancer() || (!together && !asks)) return false;
     // A sharer that is refused holds on to the settings and the ports that it had.
     const bool refused = !other.IsReady() && !Refusable(other).empty();
