@@ -84,6 +84,20 @@ TEST_F(MovingAddress, ArrivesThoughTheServiceIsEditedAndItsClaimIsLost) {
   });
 }
 
+TEST_F(MovingAddress, ArrivesThoughItsClaimIsLostAndNoOtherCanBeMade) {
+  AtEachWrite([&] {
+    DeleteClaimByMistake("web");
+    services().Edit(web, [&](Json& service) { Annotate(service, "claimant.dev/proxy-protocol", "true"); });
+  });
+}
+
+TEST_F(MovingAddress, ArrivesBeforeTheCrdsGo) {
+  AtEachWrite([&] {
+    history->slips().DeleteCrds();
+    services().Edit(web, [&](Json& service) { Annotate(service, "claimant.dev/proxy-protocol", "true"); });
+  });
+}
+
 TEST_F(MovingAddress, ArrivesWithoutANewPortThatARuleWouldOpenToEveryone) {
   AtEachWrite([&] {
     DeleteClaimByMistake("web");

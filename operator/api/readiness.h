@@ -62,6 +62,11 @@ struct Readiness {
   static std::optional<Readiness> Parse(const Json& conditions);
 
   bool ready() const { return reason == Reason::kReady; }
+  // Work goes on, or waits for the cloud or the account. Nothing holds it up that an edit of the spec could mend.
+  bool under_way() const {
+    return reason == Reason::kProvisioning || reason == Reason::kAccountNotReady ||
+           (reason == Reason::kCloudError && !stalled);
+  }
   // With transition times: those of `before` where the status is the same, else `now`.
   Readiness After(const std::optional<Readiness>& before, WallTime now) const;
   Json ToConditions(int64_t generation) const;

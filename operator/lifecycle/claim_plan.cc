@@ -81,6 +81,7 @@ ClaimPlan Reconcile(PlanBuilder& plan) {
   if (plan.claim.meta.deleted) {
     if (KeepsResource(plan, plan.claim)) {
       if (auto ending = AwaitUnrecordedCreate(plan)) return *ending;
+      if (auto ending = plan.actuator.BeforeLettingGo(plan)) return *ending;
       return LetGo(plan);
     }
     if (auto ending = plan.actuator.Finalize(plan)) return *ending;
@@ -102,8 +103,8 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
     const bool searching = !creation.found && plan.now < creation.unrecorded_until;
     // And what it has must be on record as spared, or it would be removed as the result of an abandoned create.
     const bool abandoned = account != nullptr && account->spec.status.HasAbandonedCreateOf(claim.name);
-    const bool must_look =
-        claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching || abandoned;
+    const bool must_look = claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching ||
+                           abandoned || claim.IsAmidTakeOver();
     if (must_look && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
     // Without an account there is no looking, but once the create has had its time the next claim can find its result.
     const Instant landed = creation.in_doubt_since + kLandingTime;

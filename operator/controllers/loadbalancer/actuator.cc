@@ -390,6 +390,8 @@ class BalancerActuator final : public lifecycle::Actuator {
     return plan.Settle();
   }
 
+  Ending BeforeLettingGo(PlanBuilder& plan) const override { return CloseGap(plan); }
+
   Ending Finalize(PlanBuilder& plan) const override {
     const api::Claim* address = plan.cluster.FindClaim(api::GeneratedAddressOf(plan.claim.name));
     // Only a listing shows an address whose claim has gone.

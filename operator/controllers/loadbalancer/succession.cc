@@ -7,6 +7,7 @@
 #include "operator/api/named_resources.h"
 #include "operator/cloud/succession.h"
 #include "operator/controllers/loadbalancer/addresses.h"
+#include "operator/lifecycle/phases.h"
 
 namespace claimant::controllers::loadbalancer {
 namespace {
@@ -281,6 +282,32 @@ Ending FinishSuccession(PlanBuilder& plan) {
                      "The {} is made for this Service, but an earlier Service of this name left the {}. Delete that "
                      "one from the cloud.",
                      stock.front()->resource.Describe(), plan.held->resource.Describe());
+}
+
+Ending CloseGap(PlanBuilder& plan) {
+  // After a refusal the claim is no longer amid its take-over, and so goes with its next plan.
+  if (!plan.claim.IsAmidTakeOver() || plan.held == nullptr || !plan.held->ours()) return std::nullopt;
+  const cloud::Succession* succession = plan.topology().succession();
+  if (succession == nullptr || succession->HandsBackInPlace()) return std::nullopt;
+  if (auto ending = Validate(plan)) return ending;
+  if (auto ending = plan.actuator.Resolve(plan)) return ending;
+  const bool has_members = !plan.topology().load_balancers()->PresentMembers(plan.Proof(*plan.held)).empty();
+  if (ServicesOf(plan).empty() || (has_members && !LacksInheritance(plan))) return std::nullopt;
+  if (const Entries stock = StockBalancers(plan); !stock.empty()) {
+    const Entry& entry = *stock.front();
+    return !entry.read || entry.doubtful ? plan.LookUp(entry.resource.id) : Ending();
+  }
+  // The address's own claim may have gone already.
+  if (const Entry* inherited = plan.InheritedAddressOf(*plan.held)) {
+    const std::optional<IpAddress>& address = inherited->resource.as<FloatingIp>().address;
+    if (!address || !(inherited->ours() || plan.cache->owner().Borrow(inherited->resource))) return std::nullopt;
+    auto& desired = plan.desired<DesiredLoadBalancer>();
+    desired.floating_ips = {inherited->resource.id};
+    desired.public_addresses = {*address};
+  } else if (!InheritedInternalAddressOf(*plan.held->resource.mark)) {
+    return std::nullopt;
+  }
+  return plan.Converge(plan.Diff());
 }
 
 }  // namespace claimant::controllers::loadbalancer

@@ -18,4 +18,8 @@ lifecycle::ClaimPlan CreateSuccessor(lifecycle::PlanBuilder& plan);
 // For a claim that holds a balancer. It carries on once the stock controller has nothing left of the Services'.
 lifecycle::Ending FinishSuccession(lifecycle::PlanBuilder& plan);
 
+// For a claim that is about to go without its balancer. It ends the plan while an address that has left the stock
+// balancer leads nowhere, since the next claim may be long in coming. It starts no move.
+lifecycle::Ending CloseGap(lifecycle::PlanBuilder& plan);
+
 }  // namespace claimant::controllers::loadbalancer

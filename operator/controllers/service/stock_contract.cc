@@ -41,12 +41,8 @@ bool IsTakenOver(const ServiceContext& context) {
          reason == Reason::kExposed;
 }
 
-// The claim has begun, and nothing holds it up that an edit could mend.
 bool IsUnderWay(const ServiceContext& context) {
-  if (!context.HasLiveClaim() || context.balancer->status.id.empty()) return false;
-  const Readiness readiness = ReadinessOf(*context.balancer);
-  return readiness.reason == Reason::kProvisioning || readiness.reason == Reason::kAccountNotReady ||
-         (readiness.reason == Reason::kCloudError && !readiness.stalled);
+  return context.HasLiveClaim() && !context.balancer->status.id.empty() && ReadinessOf(*context.balancer).under_way();
 }
 
 std::string WayToNewBalancer(const Service& service) {
