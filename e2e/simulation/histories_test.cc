@@ -169,6 +169,21 @@ TEST_P(OnEveryCloud, AClaimTakesWhatAnOverdueCreateMakesWhileItsNextIsInDoubt) {
   EXPECT_THAT(All(Type::kAddress), ElementsAre(Field(&CloudResource::id, id)));
 }
 
+TEST_P(OnEveryCloud, AClaimThatIsRemovedByForceAndMadeAgainAmidItsCreateGetsWhatThatMakes) {
+  int creates = 0;
+  run.network().script = [&](const http::Request& request) {
+    if (!run.project().IsWrite(request) || !run.project().IsCreate(request) || ++creates > 1)
+      return std::optional<Fault>();
+    blue.api.ForceRemove(kSharedAddress);
+    Add(blue, kSharedAddress, "{}");
+    return std::optional(Fault::kSlowReply);
+  };
+  Make(blue, kSharedAddress, "{}");
+  EXPECT_EQ(ReadinessOf(blue, kSharedAddress), "Ready: ");
+  EXPECT_THAT(All(Type::kAddress), SizeIs(1));
+  EXPECT_EQ(creates, 1);
+}
+
 TEST_P(OnEveryCloud, WhatAnOverdueCreateMakesStaysAnOrphanOnceItsRecordIsLost) {
   run.network().DelayNextCreate(kOverdue);
   Add(blue, kSharedAddress, "{}");

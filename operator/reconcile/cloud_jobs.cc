@@ -62,8 +62,9 @@ void CloudJobs::StartOperation(const ClaimName& claim, const ObjectRef& grounds,
     return execution.Send(cached, clock);
   };
   account_.queue.Begin(claim);
-  in_flight_.insert_or_assign(claim, InFlightOperation{std::move(send), grounds, execution, poller.cache(), job, target,
-                                                       poller.cache()->StampAt(Now())});
+  in_flight_.insert_or_assign(
+      claim, InFlightOperation{std::move(send), grounds, execution, poller.cache(), job, target,
+                               poller.cache()->StampAt(Now()), account_.states.StateOf(claim).creation.pending_create});
   account_.workers[priority].Run(poller.throttle().Prioritized(job, std::move(work)),
                                  std::bind_front(&CloudJobs::TakeAttempt, this, claim));
 }
@@ -137,7 +138,11 @@ void CloudJobs::Finish(const ClaimName& claim) {
 
 void CloudJobs::TakeOutcome(const ClaimName& claim, InFlightOperation& flight, cloud::Outcome outcome) {
   flight.poll_at = flight.execution.Track(outcome, Now());
-  UpdateState(claim, [&](lifecycle::ClaimState& state) { state.Ended(flight.send, outcome, Now()); });
+  UpdateState(claim, [&](lifecycle::ClaimState& state) {
+    // The claim may have been removed by force and made again meanwhile, and the create belongs to its name.
+    if (flight.send.purpose == Purpose::kCreate) state.creation.pending_create = flight.pending_create;
+    state.Ended(flight.send, outcome, Now());
+  });
 
   const bool complete = outcome.resource && outcome.state == State::kDone;
   if (!flight.subject) flight.subject = outcome.resource ? outcome.resource->id : outcome.created;

@@ -66,7 +66,8 @@ class CloudJobs {
     std::shared_ptr<lifecycle::ResourceCache> cache;
     runtime::JobPriority priority;
     std::optional<ResourceId> subject;
-    lifecycle::Stamp started;  // Of the send or of the last poll.
+    lifecycle::Stamp started;                // Of the send or of the last poll.
+    std::optional<WallTime> pending_create;  // The claim's, when the operation was sent.
     std::optional<Instant> poll_at;
   };
 
