@@ -77,14 +77,14 @@ TEST_F(MovingAddress, ArrivesThoughTheServiceIsEditedWhileAzureFails) {
   EXPECT_THAT(shown, testing::Contains(testing::EndsWith("waits until the take-over is done.")));
 }
 
-TEST_F(MovingAddress, ArrivesThoughTheServiceIsEditedAndItsClaimIsLost) {
+TEST_F(MovingAddress, ArrivesThoughTheServiceIsEditedAndItsClaimIsRemovedByForce) {
   AtEachWrite([&] {
-    DeleteClaimByMistake("web");
+    cluster().api.ForceRemove(kClaimOfWeb);
     AskForSourceRanges();
   });
 }
 
-TEST_F(MovingAddress, ArrivesThoughItsClaimIsLostAndNoOtherCanBeMade) {
+TEST_F(MovingAddress, ArrivesThoughItsClaimIsDeletedAndNoOtherCanBeMade) {
   AtEachWrite([&] {
     DeleteClaimByMistake("web");
     services().Edit(web, [&](Json& service) { Annotate(service, "claimant.dev/proxy-protocol", "true"); });
@@ -98,9 +98,19 @@ TEST_F(MovingAddress, ArrivesBeforeTheCrdsGo) {
   });
 }
 
+TEST_F(MovingAddress, DoesNotHoldUpADeletedClaimForEverWhileAzureFails) {
+  AtEachWrite([&] {
+    const Json uid = cluster().api.Find(kClaimOfWeb)["metadata"]["uid"];
+    fails_until = run->env().Now() + 20min;
+    DeleteClaimByMistake("web");
+    run->Wait(19min);
+    EXPECT_NE(cluster().api.Find(kClaimOfWeb)["metadata"]["uid"], uid);
+  });
+}
+
 TEST_F(MovingAddress, ArrivesWithoutANewPortThatARuleWouldOpenToEveryone) {
   AtEachWrite([&] {
-    DeleteClaimByMistake("web");
+    cluster().api.ForceRemove(kClaimOfWeb);
     services().Edit(web, [&](Json& service) {
       services().SetRanges(service);
       service.At("spec").At("ports").Append(

@@ -73,10 +73,7 @@ struct Claim {
   bool Borrows() const { return existing && !existing->adopt; }
   // Whether it has been served before, and its status says nothing of that, as after a restore.
   bool HasLostItsStatus() const { return meta.HasFinalizer() && !status.readiness && status.id.empty(); }
-  // Whether its status says that it has begun to take over from the stock controller, and is still at work.
-  bool IsAmidTakeOver() const {
-    return stock_services && !status.id.empty() && status.readiness && status.readiness->under_way();
-  }
+
   // The one floating IP that a FloatingIPClaim asks for, in spec.address or spec.existing.address.
   std::optional<IpAddress> NamedAddress() const;
   // Ties go by name, so every replica agrees.

@@ -74,8 +74,8 @@ class Actuator {
   virtual Ending CheckAdoption(PlanBuilder& /*plan*/, const Resource& /*resource*/) const { return {}; }
   // What the mark of an adopted resource records about its past.
   virtual Inheritance InheritanceOf(const PlanInput& /*input*/, const Resource& /*resource*/) const { return {}; }
-  // For a deleted claim that keeps its resource. Ends the plan while that must not be left as it is.
-  virtual Ending BeforeLettingGo(PlanBuilder& /*plan*/) const { return {}; }
+  // For a claim that is deleted amid a take-over, and keeps its resource. Ends the plan while clients reach nothing.
+  virtual Ending CloseGap(PlanBuilder& /*plan*/) const { return {}; }
   // For a deleted claim. Carries on while another claim needs the resource, which is then kept up as usual.
   virtual Ending Finalize(PlanBuilder& plan) const { return Release(plan, plan.Retains(plan.claim)); }
 

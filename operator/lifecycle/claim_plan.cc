@@ -75,13 +75,21 @@ ClaimPlan Maintain(PlanBuilder& plan, const Entry& held) {
   return plan.actuator.Update(plan);
 }
 
+// Whether a deleted claim is still at work on a take-over. A cloud that keeps failing must not hold up its deletion.
+bool IsAmidTakeOver(PlanBuilder& plan) {
+  constexpr Duration kPatience = 10min;
+  const api::ClaimStatus& status = plan.claim.status;
+  return plan.claim.stock_services && !status.id.empty() && status.readiness && status.readiness->under_way() &&
+         plan.now < plan.state().changed_at + kPatience;
+}
+
 ClaimPlan Reconcile(PlanBuilder& plan) {
   if (plan.claim.pool) return plan.actuator.ReconcilePool(plan);
   if (auto ending = Find(plan)) return *ending;
   if (plan.claim.meta.deleted) {
     if (KeepsResource(plan, plan.claim)) {
       if (auto ending = AwaitUnrecordedCreate(plan)) return *ending;
-      if (auto ending = plan.actuator.BeforeLettingGo(plan)) return *ending;
+      if (auto ending = IsAmidTakeOver(plan) ? plan.actuator.CloseGap(plan) : std::nullopt) return *ending;
       return LetGo(plan);
     }
     if (auto ending = plan.actuator.Finalize(plan)) return *ending;
@@ -104,7 +112,7 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
     // And what it has must be on record as spared, or it would be removed as the result of an abandoned create.
     const bool abandoned = account != nullptr && account->spec.status.HasAbandonedCreateOf(claim.name);
     const bool must_look = claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching ||
-                           abandoned || claim.IsAmidTakeOver();
+                           abandoned || IsAmidTakeOver(plan);
     if (must_look && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
     // Without an account there is no looking, but once the create has had its time the next claim can find its result.
     const Instant landed = creation.in_doubt_since + kLandingTime;

@@ -390,7 +390,7 @@ class BalancerActuator final : public lifecycle::Actuator {
     return plan.Settle();
   }
 
-  Ending BeforeLettingGo(PlanBuilder& plan) const override { return CloseGap(plan); }
+  Ending CloseGap(PlanBuilder& plan) const override { return loadbalancer::CloseGap(plan); }
 
   Ending Finalize(PlanBuilder& plan) const override {
     const api::Claim* address = plan.cluster.FindClaim(api::GeneratedAddressOf(plan.claim.name));

@@ -285,10 +285,10 @@ Ending FinishSuccession(PlanBuilder& plan) {
 }
 
 Ending CloseGap(PlanBuilder& plan) {
-  // After a refusal the claim is no longer amid its take-over, and so goes with its next plan.
-  if (!plan.claim.IsAmidTakeOver() || plan.held == nullptr || !plan.held->ours()) return std::nullopt;
+  if (plan.held == nullptr || !plan.held->ours()) return std::nullopt;
   const cloud::Succession* succession = plan.topology().succession();
   if (succession == nullptr || succession->HandsBackInPlace()) return std::nullopt;
+  // After a refusal the claim is no longer amid its take-over, and so goes with its next plan.
   if (auto ending = Validate(plan)) return ending;
   if (auto ending = plan.actuator.Resolve(plan)) return ending;
   const bool has_members = !plan.topology().load_balancers()->PresentMembers(plan.Proof(*plan.held)).empty();
