@@ -73,7 +73,6 @@ struct Claim {
   bool Borrows() const { return existing && !existing->adopt; }
   // Whether it has been served before, and its status says nothing of that, as after a restore.
   bool HasLostItsStatus() const { return meta.HasFinalizer() && !status.readiness && status.id.empty(); }
-
   // The one floating IP that a FloatingIPClaim asks for, in spec.address or spec.existing.address.
   std::optional<IpAddress> NamedAddress() const;
   // Ties go by name, so every replica agrees.

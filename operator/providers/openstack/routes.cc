@@ -27,7 +27,6 @@ struct Record {
   std::string unknown_words;
   size_t routes_in_router = 0;
   bool opens_unasked = false;
-
   // Null for a mere reservation, which has opened nothing. A listing gives it only to ours.
   std::shared_ptr<const FirewallView> firewall;
 };
