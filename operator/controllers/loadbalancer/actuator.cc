@@ -154,6 +154,14 @@ bool HasFoundOtherFamily(const PlanInput& input, const api::Claim* address) {
   return held != nullptr && input.ActuatorOf(*address).MismatchedField(*address, held->resource) == "spec.family";
 }
 
+// Whether a deleted claim goes, or has gone unseen, without releasing its address. It then has to be made again for
+// that.
+bool MayLeaveItsAddress(const api::Claim& address) {
+  const api::Metadata& meta = address.meta;
+  if (!meta.deleted || meta.paused) return false;
+  return meta.finalizers.empty() || (meta.HasFinalizer() && meta.deletion != api::Deletion::kRelease);
+}
+
 // A balancer that an earlier claim of this name has left may have no family in common with this one.
 Ending CheckFamilies(PlanBuilder& plan) {
   const Resource& resource = plan.held->resource;
@@ -398,6 +406,8 @@ class BalancerActuator final : public lifecycle::Actuator {
     if (address == nullptr && GeneratesAddress(plan, plan.claim)) {
       if (auto ending = plan.NeedListing(Kind::kFloatingIp)) return ending;
     }
+    if (address != nullptr && plan.cluster.ParentOf(*address) == &plan.claim && MayLeaveItsAddress(*address))
+      return plan.Do();
     // That claim could not release the address, so it is made again with the right family.
     if (HasFoundOtherFamily(plan, address)) return plan.Do(DeleteGeneratedClaim{address->name});
     if (const auto put = SyncGeneratedAddress(plan, plan.claim)) return plan.Do(*put);

@@ -179,6 +179,32 @@ TEST_F(BalancerAddresses, AnAddressInUseIsAttachedAndWaitsForItsBalancer) {
   EXPECT_THAT(Message(), HasSubstr("default/web still uses"));
 }
 
+TEST_F(BalancerAddresses, ADeletedBalancerWaitsForAnAddressClaimThatGoesWithoutItsAddress) {
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", kWeb);
+  const ClaimName ip = GivenClaim(kIp, api::GeneratedAddressOf(web).name, "{reclaimPolicy: Delete}");
+  Change(ip, [&](api::Claim& claim) {
+    claim.meta.controller = api::Metadata::Controller{.kind = "LoadBalancerClaim", .name = web.name, .uid = web.name};
+    claim.status.readiness = api::Readiness::Of(api::Reason::kReady, "");
+  });
+  ResyncAndRead({ResourceOf("lb", Ours(web), LoadBalancer{.attachment_point = "vip"}),
+                 ResourceOf("one", Ours(ip), FloatingIp{.attached_to = "vip"})});
+  Delete(web);
+  const auto waits = [&] {
+    Next(web);
+    return std::holds_alternative<std::monostate>(plan.action);
+  };
+  Delete(ip, api::Deletion::kKeep);
+  EXPECT_TRUE(waits());
+  Delete(ip, api::Deletion::kRelease);
+  EXPECT_FALSE(waits());
+  Change(ip, [](api::Claim& claim) { claim.meta.finalizers.clear(); });
+  EXPECT_TRUE(waits()) << "the watch has yet to tell that it has gone";
+
+  cluster.EraseClaim(ip);
+  Next(web);
+  EXPECT_TRUE(std::holds_alternative<PutGeneratedClaim>(plan.action));
+}
+
 TEST_F(BalancerAddresses, ABalancerSaysThatItsAddressServesAnotherCluster) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", BalancerNaming("ip"));
