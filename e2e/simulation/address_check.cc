@@ -50,8 +50,9 @@ std::optional<Violation> AddressCheck::Problem() const {
     if (cluster_.handed_back_refused.contains(key)) continue;
     // The administrator has deleted the balancer that its address was on the way to.
     const Service service(cluster_.api.Find(key), project_);
-    if (service.HasFinalizer(kStockFinalizer) && service.Condition()["reason"] == "Lost" && checker_.HasLostBalancer())
-      continue;
+    const bool lost = service.Condition()["reason"] == "Lost" ||
+                      ReadyCondition(BalancerClaimOf(cluster_, service))["reason"] == "Lost";
+    if (service.HasFinalizer(kStockFinalizer) && lost && checker_.HasLostBalancer()) continue;
     for (const auto& [slot, address] : record.addresses) {
       if (checker_.HolderOf(address) != nullptr || checker_.WasDestroyed(address)) continue;
       return Violation{Promise::kAddressesStay, fmt::format("{} has lost its address {}", key.ToString(), address)};
