@@ -206,6 +206,18 @@ bool ServesAbsentParent(const PlanBuilder& plan) {
   return plan.held->ours() && OriginOf(*plan.held->resource.mark) == Origin::kStock;
 }
 
+// A listing may be too old to show the address that a balancer inherits. Its mark has only a hash of the ID to look up.
+Ending LookForInheritedAddress(PlanBuilder& plan, const Mark& balancer) {
+  const auto gone = ResourceId::Parse(plan.state().reading.gone_id);
+  if (gone && InheritsFloatingIp(balancer, *gone)) return std::nullopt;
+  const Instant deadline = plan.state().changed_at + kLandingTime;
+  if (plan.now >= deadline) return plan.NeedListing(plan.kind, deadline);
+  return plan.RequeueAt(deadline).Report(
+      Reason::kProvisioning,
+      "The cloud does not list the address that the load balancer came with. Looking for it for {} before going on.",
+      FormatDuration(kLandingTime));
+}
+
 class FloatingIpActuator final : public lifecycle::Actuator, Validator {
   const Validator& validator() const override { return *this; }
 
@@ -330,7 +342,7 @@ class FloatingIpActuator final : public lifecycle::Actuator, Validator {
     if (balancer == nullptr) return std::nullopt;
     if (auto ending = plan.NeedFreshListing(plan.kind)) return ending;
     const Entry* inherited = plan.InheritedAddressOf(*balancer);
-    if (inherited == nullptr) return std::nullopt;
+    if (inherited == nullptr) return LookForInheritedAddress(plan, *balancer->resource.mark);
     return plan.Report(Reason::kConflict,
                        "The {} was this load balancer's, and now carries another claim's mark. Name that claim's "
                        "address on the Service.",

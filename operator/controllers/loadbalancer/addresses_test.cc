@@ -96,6 +96,24 @@ TEST_F(BalancerAddresses, AnAddressThatLostItsClaimAndThatTheFirstListingMissesI
   EXPECT_THAT(plan.status.addresses, testing::IsEmpty());
 }
 
+TEST_F(BalancerAddresses, AnInheritedAddressThatAListingLacksIsNotReplacedAtOnce) {
+  const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", kWeb);
+  const ClaimName ip = GivenClaim(kIp, api::GeneratedAddressOf(web).name, "{reclaimPolicy: Delete}");
+  Change(ip, [&](api::Claim& claim) {
+    claim.meta.controller = api::Metadata::Controller{.kind = "LoadBalancerClaim", .name = web.name, .uid = web.name};
+  });
+  Mark mark = Ours(web);
+  SetInheritance(mark, {.floating_ip = Must(ResourceId::Parse("moving")), .owned = true});
+  const Resource successor = ResourceOf("lb", mark, LoadBalancer{.attachment_point = "vip"});
+  Resync({successor});
+  EXPECT_EQ(Next(ip), "Provisioning");
+  EXPECT_THAT(Message(), HasSubstr("came with"));
+
+  now += kLandingTime;
+  Resync({successor});
+  EXPECT_EQ(Next(ip), "create");
+}
+
 TEST_F(BalancerAddresses, AnAddressThatIsListedWithoutItsMarkIsReadBeforeItsBalancerGetsAnother) {
   const ClaimName web = GivenClaim(Kind::kLoadBalancer, "web", kWeb);
   const ClaimName ip = GivenClaim(kIp, api::GeneratedAddressOf(web).name, "{reclaimPolicy: Delete}");
@@ -188,6 +206,7 @@ TEST_F(BalancerAddresses, ADeletedBalancerWaitsForAnAddressClaimThatGoesWithoutI
   });
   ResyncAndRead({ResourceOf("lb", Ours(web), LoadBalancer{.attachment_point = "vip"}),
                  ResourceOf("one", Ours(ip), FloatingIp{.attached_to = "vip"})});
+  Change(web, [](api::Claim& claim) { claim.status.readiness = api::Readiness::Of(api::Reason::kReady, ""); });
   Delete(web);
   const auto waits = [&] {
     Next(web);
