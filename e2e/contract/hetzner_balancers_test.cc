@@ -91,6 +91,23 @@ TEST_F(HetznerTargets, AServerThatTheCloudRefusesHoldsUpNoOther) {
   EXPECT_THAT(Targets(id), ElementsAre("node-3"));
 }
 
+TEST_F(HetznerTargets, TheLastOneStaysWhileAnUnseenActionRemovesTheOther) {
+  const ResourceId id = us.Make("web", desired);
+  balancer.members = {all[0]};
+  // Nobody polls this action, as when its reply is lost.
+  us.provider().Apply(NextOperation(id, desired));
+  balancer.members = {all[1]};
+  const cloud::Operation second = NextOperation(id, desired);
+  ASSERT_THAT(second.summary(), HasSubstr("remove target"));
+
+  EXPECT_THAT(us.provider().Apply(second).error->message, HasSubstr("an earlier action is still running"));
+  backend.clock->SleepFor(1s);
+  EXPECT_EQ(TakeStep(us.provider(), *backend.clock, second).state, cloud::Outcome::State::kRejected);
+  EXPECT_THAT(Targets(id), ElementsAre("node-1"));
+  us.Settle(id, desired);
+  EXPECT_THAT(Targets(id), ElementsAre("node-2"));
+}
+
 TEST_F(HetznerTargets, UnderARefusalMembersAreKeptUpButNoneIsAddedToAPortThatTheClaimLacks) {
   const ResourceId id = us.Make("web", desired);
   const Json services = Shown(id)["services"];

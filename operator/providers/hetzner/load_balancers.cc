@@ -70,6 +70,7 @@ Request RemoveTarget(const Resource& balancer, const Target& target) {
       Removal(balancer, "remove_target", target.reference, "remove target " + Printable(target.reference.Dump()));
   std::vector<Target> targets = DetailOf(balancer).targets;
   std::erase_if(targets, [&](const Target& each) { return each.reference == target.reference; });
+  if (targets.size() == 1) request.purpose = LastSpareRemoval{targets.front().reference};
   request.result = WithTargets(balancer, std::move(targets));
   return request;
 }

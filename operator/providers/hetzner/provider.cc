@@ -165,6 +165,7 @@ class Provider final : public cloud::Provider {
   Status Prepare(const Operation& operation, Json& body) {
     const auto& request = operation.request<Request>();
     if (request.vacant_address) TRY(CheckVacant(*request.vacant_address));
+    if (const auto* removal = PurposeOf<LastSpareRemoval>(operation)) TRY(CheckSurvives(*operation.target(), *removal));
     if (request.precondition.empty()) return {};
     const Json reply = TRY(client_->Get(request.path));
     const Json& item = reply[request.on_certificate ? "certificate" : NounOf(operation.kind())];
@@ -180,6 +181,17 @@ class Provider final : public cloud::Provider {
     const auto& route = record.as<Route>();
     return routes_.CheckDroppedHops(route.destination, route.recorded,
                                     labels ? labels->hops : std::vector<IpAddress>());
+  }
+
+  // An earlier write may have started an action although its reply was an error, or never came. The balancer is read
+  // after its actions, so that the reading shows what one that has just ended did.
+  Status CheckSurvives(const ResourceId& balancer, const LastSpareRemoval& removal) {
+    const std::vector<std::string> path{CollectionOf(Kind::kLoadBalancer), balancer.text()};
+    if (!TRY(client_->List({path[0], path[1], "actions"}, {{"status", "running"}})).empty())
+      return Conflict("an earlier action is still running on it.");
+    const Resource now = TRY(ParseResource(Kind::kLoadBalancer, TRY(client_->Get(path))["load_balancer"]));
+    if (std::ranges::count(DetailOf(now).targets, removal.survivor, &Target::reference) > 0) return {};
+    return Conflict("the target that was to stay has gone.");
   }
 
   // A balancer must leave the network before it can ask for another address, and would stay out if that were taken.

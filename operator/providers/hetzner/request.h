@@ -33,6 +33,10 @@ struct Assignment {};
 struct TargetAddition {
   int64_t server = 0;
 };
+// It leaves one target, which an action that a read does not show yet could be taking away.
+struct LastSpareRemoval {
+  Json survivor;  // As Target::reference.
+};
 struct RouteEdit {
   cloud::RouteEntry entry;
   bool adding = false;
@@ -71,7 +75,7 @@ struct Request {
   std::string precondition;  // What IdentityOf must still give just before the write.
   cloud::Expected expected;
   std::variant<std::monostate, Creation, Relabeling, Renaming, Deletion, CertificateOrder, Assignment, TargetAddition,
-               RouteEdit, RecordEdit>
+               LastSpareRemoval, RouteEdit, RecordEdit>
       purpose;
   bool on_certificate = false;  // Rather than on the operation's resource.
   // The write is sent only if nothing in the account's network has this address.
