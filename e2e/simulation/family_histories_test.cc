@@ -81,6 +81,26 @@ TEST_F(ServiceHistory, AHetznerClaimThatIsMadeAgainKeepsBothFamiliesToo) {
   EXPECT_THAT(View(web).Published(), SizeIs(2));
 }
 
+TEST_F(ServiceHistory, ALostAddressRaisesTheAlertEvenIfAChangeOfFamiliesReplacesItsClaim) {
+  Start("hetzner");
+  Make(web, [](Json& service) {
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv4", "IPv6"})).Set("ipFamilyPolicy", "RequireDualStack");
+  });
+  const CloudResource balancer = run->checker().HolderOf(View(web).Published().at(0))->resource;
+  // The claim is refused, since only a public balancer has IPv6, and so makes no new balancer.
+  services().Edit(
+      web, [](Json& service) { Annotate(service, "load-balancer.hetzner.cloud/disable-public-network", "true"); });
+  run->Settle();
+  services().Edit(web, [](Json& service) {
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv4"})).Set("ipFamilyPolicy", "SingleStack");
+  });
+  run->workload().AsAdministrator([&] { project().Remove(balancer); });
+  Make(mail);  // It gets the private address that has become free.
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(ConditionText(web), "Ready: ");
+  EXPECT_TRUE(cluster().address_alerts.contains(web));
+}
+
 TEST_F(ServiceHistory, AnIpv6BalancerThatIsDeletedInTheCloudRaisesTheAlert) {
   Start("openstack", [](Cluster& each) { each.has_ipv6 = true; });
   Make(web, [](Json& service) { service.At("spec").Set("ipFamilies", Json::Array({"IPv6"})); });

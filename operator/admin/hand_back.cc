@@ -81,7 +81,7 @@ Status RemoveOurFinalizer(runtime::Store& store, const Json& service) {
                  std::erase(finalizers, sources::kServiceFinalizer);
                  Json patch;
                  Json& annotations = patch.At("metadata").Set("finalizers", finalizers).At("annotations");
-                 annotations.Set(sources::kBalancerAnnotation, nullptr).Set(api::kTakenOverAnnotation, nullptr);
+                 for (const std::string_view key : sources::kOwnNotes) annotations.Set(key, nullptr);
                  return runtime::PatchObject(RefTo(live), patch);
                }));
 }

@@ -18,9 +18,9 @@ namespace {
 // Whether it is one of Claimant's own annotations, and says what the stock controller would not do by itself.
 bool WouldBeMissed(std::string_view key) {
   // The stock controller goes on sharing a balancer by its own means.
-  constexpr std::array kDispensable{sources::kShareAnnotation,      sources::kBalancerAnnotation,
-                                    api::kConfirmAddressAnnotation, api::kConfirmScopeAnnotation,
-                                    api::kAccountAnnotation,        api::kTakenOverAnnotation};
+  constexpr std::array kDispensable{sources::kShareAnnotation, api::kConfirmAddressAnnotation,
+                                    api::kConfirmScopeAnnotation, api::kAccountAnnotation};
+  if (std::ranges::count(sources::kOwnNotes, key) > 0) return false;
   if (key == "claimant.dev/reclaim-policy") return false;  // The provider judges it, by the mark.
   return key.starts_with(fmt::format("{}/", api::kGroup)) && std::ranges::count(kDispensable, key) == 0;
 }

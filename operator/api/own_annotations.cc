@@ -80,6 +80,8 @@ std::vector<cloud::AnnotationRule> ClaimantRules() {
       {"existing-id", NoDefault(ExistingId), "Adopts the balancer with this ID."},
       {"floating-ip-claims", NoDefault(FloatingIpClaims).EvenOnNode(),
        "The FloatingIPClaims of the namespace whose addresses it serves, with commas."},
+      {"former-address", NoDefault(ReadByController).EvenOnNode(),
+       "Claimant writes it: the last address that was deleted in the cloud, and when."},
       {"ip-mode", IpMode, "The `ipMode` to publish: `VIP` or `Proxy`."},
       {"load-balancer-claim", NoDefault(ReadByController).EvenOnNode(),
        "Claimant writes it: the claim that serves the Service. Keep it in backups."},

@@ -1,5 +1,5 @@
 // The annotations that Claimant writes on a Service: the stock controller's outputs, which scripts read, and the name
-// of its claim, which a backup keeps although it drops the status.
+// of its claim and its former address, which a backup keeps although it drops the status.
 #pragma once
 
 #include <optional>

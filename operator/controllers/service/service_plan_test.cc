@@ -281,6 +281,20 @@ TEST_F(Planning, AnAddressThatTheCloudHasLostIsWithdrawnAndItsSuccessorAnnounced
   EXPECT_EQ(PlanService(view, web, {}).state.value().address_changed, WallTime());
 }
 
+TEST_F(Planning, AServiceRemembersALostAddressThatItsClaimHasForgottenButItsCopyDoesNot) {
+  const Source web = GivenWorkingService();
+  Becomes(balancer, Reason::kReady, {"203.0.113.8"});
+  Patch(NameOfClaim(balancer), "status: {formerAddress: {address: 203.0.113.7, until: '1970-01-01T00:00:00Z'}}");
+  Settle(web);
+  Patch(NameOfClaim(balancer), "status: {formerAddress: null}");
+  Settle(web);
+  EXPECT_EQ(PlanService(view, web, {}).state.value().address_changed, WallTime());
+
+  Json copy = Yaml("{metadata: {namespace: shop, name: copy}, spec: {type: LoadBalancer}}");
+  copy.At("metadata").Set("annotations", view.FindService(web)->annotations);
+  EXPECT_FALSE(Service::Parse(copy).value().former_address);
+}
+
 TEST_F(Planning, AnAddressIsPublishedWhileNothingAnswersButNotWhileItIsExposed) {
   const Source web = GivenService();
   Settle(web);

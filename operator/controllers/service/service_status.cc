@@ -91,7 +91,14 @@ Json WithOurConditions(const Service& service, const Json& ready, const Json& pi
   return WithCondition(WithCondition(service.status["conditions"], kReadyCondition, ready), kPinnedCondition, pinned);
 }
 
-// The address that the balancer, or a claim for one of its addresses, lost last. It is null if none has lost one.
+// A claim that was made again, or restored, no longer knows what it lost.
+const api::FormerAddress* LastLossOf(const View& view, const Service& service, const api::Claim& balancer) {
+  const api::FormerAddress* known = FormerAddressOf(view, balancer);
+  return known != nullptr || !service.former_address ? known : &*service.former_address;
+}
+
+}  // namespace
+
 const api::FormerAddress* FormerAddressOf(const View& view, const api::Claim& balancer) {
   std::vector<const api::Claim*> claims{&balancer};
   for (const ClaimName& name : balancer.AddressClaims()) claims.push_back(view.cluster().FindClaim(name));
@@ -102,8 +109,6 @@ const api::FormerAddress* FormerAddressOf(const View& view, const api::Claim& ba
   }
   return last;
 }
-
-}  // namespace
 
 Json IngressFor(const View& view, const Service& service, const api::Claim& balancer,
                 const cloud::ServiceIntent& intent) {
@@ -166,7 +171,7 @@ std::optional<Notice> AddressChange(const View& view, const Service& service, co
                                     WallTime now) {
   const api::ClaimStatus& status = balancer.status;
   if (status.addresses.empty() || !status.readiness || !IsBuilt(*status.readiness)) return std::nullopt;
-  const api::FormerAddress* lost = FormerAddressOf(view, balancer);
+  const api::FormerAddress* lost = LastLossOf(view, service, balancer);
   // A claim that was made again knows nothing of the address that is still published.
   std::string former =
       lost != nullptr && now < lost->until + kAddressChangeIsNews ? lost->address : service.Ingress()[0]["ip"].Text();
@@ -185,7 +190,7 @@ ServiceState StateOf(const View& view, const Service& service, const api::Claim*
   ServiceState state{.account = AccountOf(view, service),
                      .reason = readiness.value_or(api::Readiness()).reason,
                      .has_address = service.HasAddress()};
-  const api::FormerAddress* former = balancer != nullptr ? FormerAddressOf(view, *balancer) : nullptr;
+  const api::FormerAddress* former = balancer != nullptr ? LastLossOf(view, service, *balancer) : nullptr;
   if (former != nullptr && state.has_address && !HasIp(service.Ingress(), former->address))
     state.address_changed = former->until;
   return state;

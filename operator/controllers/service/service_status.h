@@ -8,6 +8,9 @@
 
 namespace claimant::sources {
 
+// The address that the balancer, or a claim for one of its addresses, lost last. It is null if none has lost one.
+const api::FormerAddress* FormerAddressOf(const View& view, const api::Claim& balancer);
+
 // The ingress to publish. An address is published once its balancer is built. It is withdrawn only when it has gone
 // from the cloud, so it stays through any other trouble and while the claim is being made again.
 Json IngressFor(const View& view, const Service& service, const api::Claim& balancer,

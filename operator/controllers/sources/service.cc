@@ -12,6 +12,13 @@ namespace {
 // A DNS label, ".share" and a number fit.
 constexpr size_t kLongestStem = 80;
 
+Box<api::FormerAddress> ParseFormerAddress(std::string_view note) {
+  const std::vector<std::string> words = Split(note, ' ');
+  const std::optional<WallTime> until = words.size() == 2 ? ParseTime(words[1]) : std::nullopt;
+  if (!until || !IpAddress::Parse(words[0])) return {};
+  return api::FormerAddress{words[0], *until};
+}
+
 }  // namespace
 
 std::optional<Service> Service::Parse(const Json& object) {
@@ -33,7 +40,10 @@ std::optional<Service> Service::Parse(const Json& object) {
   const ClaimName noted = api::BalancerOfService(service.ns, stem);
   if (note == service.NoteFor(noted) && api::IsDnsSubdomain(stem) && stem.size() <= kLongestStem) {
     service.noted_balancer = noted;
+    // A copy of the manifest under another name has lost nothing.
+    service.former_address = ParseFormerAddress(Lookup(service.annotations, kFormerAddressAnnotation));
   }
+
   return service;
 }
 

@@ -1,10 +1,12 @@
 // The parts of a Service that concern its load balancer.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "operator/api/annotations.h"
 #include "operator/api/cluster_cache.h"
 #include "operator/api/metadata.h"
 #include "operator/model/kind.h"
@@ -25,6 +27,13 @@ inline constexpr std::string_view kShareAnnotation = "claimant.dev/share";
 // manifest under another name does not lead to the original's balancer.
 inline constexpr std::string_view kBalancerAnnotation = "claimant.dev/load-balancer-claim";
 
+// The last address that the cloud lost and when, as in "203.0.113.7 2026-01-01T00:00:00Z". It outlasts the claim's
+// status.
+inline constexpr std::string_view kFormerAddressAnnotation = "claimant.dev/former-address";
+
+// What Claimant writes on a Service for itself, and removes when it lets go of it.
+inline constexpr std::array kOwnNotes{kBalancerAnnotation, kFormerAddressAnnotation, api::kTakenOverAnnotation};
+
 struct Service {
   std::string ns;
   std::string name;
@@ -32,9 +41,10 @@ struct Service {
   StringMap annotations;
   Json spec;
   Json status;
-  // From those two annotations.
+  // From those annotations.
   std::string share;
   std::optional<ClaimName> noted_balancer;
+  Box<api::FormerAddress> former_address;
 
   // Returns nothing unless it may want a balancer from Claimant, or still has our finalizer or the stock one.
   static std::optional<Service> Parse(const Json& object);
