@@ -172,12 +172,10 @@ Ending AwaitUnrecordedCreate(PlanBuilder& plan) {
   if (const api::Claim* parent = plan.cluster.ParentOf(plan.claim); parent && plan.states.Follows(parent->name))
     deadline = std::max(deadline, plan.states.StateOf(parent->name).creation.unrecorded_until);
   if (deadline == Instant::min()) return std::nullopt;
-  if (plan.now >= deadline) return plan.NeedListing(plan.kind, deadline);
-  return plan.RequeueAt(deadline).Report(
-      Reason::kProvisioning,
-      "The claim was restored or made again, so the cloud may have a {} that it does not list yet. Looking for it for "
-      "{} before going on.",
-      plan.noun, FormatDuration(kLandingTime));
+  return plan.KeepLooking(
+      deadline,
+      fmt::format("The claim was restored or made again, so the cloud may have a {} that it does not list yet",
+                  plan.noun));
 }
 
 Ending Find(PlanBuilder& plan) {

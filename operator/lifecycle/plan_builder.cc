@@ -167,6 +167,12 @@ Ending PlanBuilder::NeedListing(Kind of, Instant started_since) {
   return NeedListings({&of, 1}, [&](const Listing& listing) { return listing.started->time >= started_since; });
 }
 
+Ending PlanBuilder::KeepLooking(Instant deadline, std::string_view why) {
+  if (now >= deadline) return NeedListing(kind, deadline);
+  return RequeueAt(deadline).Report(Reason::kProvisioning, "{}. Looking for it for {} before going on.", why,
+                                    FormatDuration(kLandingTime));
+}
+
 Ending PlanBuilder::NeedMachines() {
   if (topology().instances() == nullptr) {
     return Report(

@@ -83,6 +83,8 @@ class PlanBuilder : public PlanInput {
   Ending NeedFreshTopology();
   Ending NeedListings(std::span<const Kind> kinds, const std::function<bool(const Listing&)>& enough);
   Ending NeedListing(Kind of, Instant started_since = Instant::min());
+  // Carries on once the claim's kind has been listed after `deadline`. Until then the claim says `why` it looks.
+  Ending KeepLooking(Instant deadline, std::string_view why);
   Ending NeedFreshListing(Kind of) { return NeedListing(of, state().changed_at); }
   Ending NeedMachines();
   Ending NeedFinalizer();

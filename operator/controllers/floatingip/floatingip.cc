@@ -210,12 +210,8 @@ bool ServesAbsentParent(const PlanBuilder& plan) {
 Ending LookForInheritedAddress(PlanBuilder& plan, const Mark& balancer) {
   const auto gone = ResourceId::Parse(plan.state().reading.gone_id);
   if (gone && InheritsFloatingIp(balancer, *gone)) return std::nullopt;
-  const Instant deadline = plan.state().changed_at + kLandingTime;
-  if (plan.now >= deadline) return plan.NeedListing(plan.kind, deadline);
-  return plan.RequeueAt(deadline).Report(
-      Reason::kProvisioning,
-      "The cloud does not list the address that the load balancer came with. Looking for it for {} before going on.",
-      FormatDuration(kLandingTime));
+  return plan.KeepLooking(plan.state().changed_at + kLandingTime,
+                          "The cloud does not list the address that the load balancer came with");
 }
 
 class FloatingIpActuator final : public lifecycle::Actuator, Validator {

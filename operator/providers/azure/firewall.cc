@@ -56,12 +56,18 @@ bool NeedsOpening(const std::vector<Flow>& flows, const Policy& others, bool ope
 
 }  // namespace
 
+std::vector<IpAddress> FrontendsOf(const DesiredLoadBalancer& balancer) {
+  std::vector<IpAddress> frontends = balancer.public_addresses;
+  if (balancer.internal_address) frontends.push_back(*balancer.internal_address);
+  return frontends;
+}
+
 void Backends::Add(const DesiredLoadBalancer& balancer) {
   const BalancerOptions& options = OptionsOf(balancer);
   members.insert(balancer.members.begin(), balancer.members.end());
-  frontends.insert(balancer.public_addresses.begin(), balancer.public_addresses.end());
+  for (const IpAddress& address : FrontendsOf(balancer)) frontends.insert(address);
   frontends.insert(options.additional_addresses.begin(), options.additional_addresses.end());
-  if (balancer.internal_address) frontends.insert(*balancer.internal_address);
+
   for (const Listener& listener : RuleListenersOf(balancer)) {
     const Delivery delivery{listener.port == 0 ? "*" : ToLower(NameOf(listener.protocol)),
                             options.direct_server_return};

@@ -35,6 +35,9 @@ struct Backends {
                             const Topology& topology) const;
 };
 
+// The balancer's own addresses, without the additional ones.
+std::vector<IpAddress> FrontendsOf(const DesiredLoadBalancer& balancer);
+
 // A listener for each of the balancer's rules. The one rule of high-availability ports has port 0.
 std::vector<Listener> RuleListenersOf(const DesiredLoadBalancer& balancer);
 

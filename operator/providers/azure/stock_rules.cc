@@ -4,6 +4,7 @@
 
 #include "operator/providers/azure/conventions.h"
 #include "operator/providers/azure/documents.h"
+#include "operator/providers/azure/firewall.h"
 #include "operator/providers/azure/options.h"
 #include "operator/providers/azure/security_rules.h"
 
@@ -26,12 +27,6 @@ std::set<std::string> NodePortsOf(const std::vector<StockService>& services) {
     for (const Json& port : service.spec["ports"].Items()) ports.insert(port["nodePort"].Dump());
   }
   return ports;
-}
-
-std::vector<IpAddress> FrontendsOf(const DesiredLoadBalancer& balancer) {
-  std::vector<IpAddress> frontends = balancer.public_addresses;
-  if (balancer.internal_address) frontends.push_back(*balancer.internal_address);
-  return frontends;
 }
 
 }  // namespace
