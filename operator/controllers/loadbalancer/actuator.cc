@@ -15,6 +15,16 @@ constexpr Duration kSlowestReplacement = 1h;
 
 // ---- Frontends: the addresses at which clients reach the balancer
 
+bool IsIdle(const Entry* address) { return address->resource.as<FloatingIp>().attached_to.empty(); }
+
+// Whether a floating IP has been detached while the claim that is to attach it again is being made again itself.
+bool AwaitsItsClaim(const PlanBuilder& plan, const std::string& address) {
+  const Entries generated = plan.cache->MarkedFor(api::GeneratedAddressOf(plan.claim.name));
+  return std::ranges::any_of(plan.cache->WithAddress(Kind::kFloatingIp, address), [&](const Entry* each) {
+    return IsIdle(each) && (!each->resource.mark || std::ranges::count(generated, each) > 0);
+  });
+}
+
 // The addresses of the balancer's floating IPs.
 std::vector<std::string> FloatingFrontends(const PlanBuilder& plan, const LoadBalancer& balancer) {
   const Addresses addresses = AddressesOf(plan, plan.claim);
@@ -22,10 +32,13 @@ std::vector<std::string> FloatingFrontends(const PlanBuilder& plan, const LoadBa
   for (const IpAddress& address : addresses.allocated) {
     const std::string text = address.ToString();
     // One that somebody has detached is attached again within moments, which DNS should not get to see.
-    const auto is_idle = [](const Entry* each) { return each->resource.as<FloatingIp>().attached_to.empty(); };
+
     const bool detached = std::ranges::count(plan.claim.status.addresses, text) > 0 &&
-                          std::ranges::any_of(plan.cache->WithAddress(Kind::kFloatingIp, text), is_idle);
+                          std::ranges::any_of(plan.cache->WithAddress(Kind::kFloatingIp, text), IsIdle);
     if (detached || std::ranges::count(addresses.attached, text) > 0) texts.push_back(text);
+  }
+  for (const std::string& text : plan.claim.status.addresses) {
+    if (addresses.missing && std::ranges::count(texts, text) == 0 && AwaitsItsClaim(plan, text)) texts.push_back(text);
   }
   // A listing may have missed one, which stays until its own claim has looked it up.
   for (const ClaimName& name : plan.claim.AddressClaims()) {

@@ -75,6 +75,17 @@ TEST_F(Frontends, GoingInternalDetachesTheAddressAndKeepsItForTheWayBack) {
   EXPECT_FALSE(plan.status.former_address);
 }
 
+TEST_F(Frontends, ADetachedAddressStaysWhileItsClaimIsMadeAgain) {
+  GivenSpec("");
+  GivenGeneratedClaim();
+  Resync({Balancer({vip}), Address("vip")});
+  ASSERT_EQ(Next(web), "Ready");
+  cluster.EraseClaim(address);
+  Resync({Balancer({vip}), Address("")});
+  Next(web);
+  EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.7"));
+}
+
 TEST_F(Frontends, GoingInternalDetachesABorrowedAddressWithoutAnAlarm) {
   const ClaimName borrower = GivenClaim(kIp, "front", "existing: {id: theirs, policy: Borrow}");
   GivenSpec("floatingIPClaimNames: [front]");
