@@ -271,7 +271,7 @@ class ClaimCheck {
     // Only a borrowed address stays blank, because an owned one would be provisioned again.
     if (reason == "InvalidSpec") return held_.empty() && Held() != nullptr && Held()->resource.blank;
     // Only an address that none of this cluster's claims holds may stay on an internal balancer.
-    if (reason == "Exposed") return IsInternal() && Held() != nullptr && HasAddressWithoutClaim(Held()->resource);
+    if (reason == "Exposed") return IsInternal() && Held() != nullptr && HasUntendedAddress(Held()->resource);
     if (reason == "NoMembers") return type_ == Type::kBalancer && Members().empty();
     if (reason == "TrafficBlocked")
       return type_ == Type::kBalancer && Held() != nullptr && !MayOpenFirewall() && !ClosedPort().empty() &&
@@ -296,9 +296,16 @@ class ClaimCheck {
     return false;
   }
 
-  bool HasAddressWithoutClaim(const CloudResource& balancer) const {
+  // An address that no claim will detach. A stalled one has to have its own cause.
+  bool HasUntendedAddress(const CloudResource& balancer) const {
+    const auto is_stalled = [](const Json& condition) {
+      return condition["type"] == "Stalled" && condition["status"] == "True";
+    };
     return AnyResource([&](const History& each) {
-      return each.resource.attached_to == balancer.point && (each.owner != &cluster_ || checker_.ClaimOf(each)->gone);
+      if (each.resource.attached_to != balancer.point) return false;
+      const Checker::Claim* claim = each.owner == &cluster_ ? checker_.ClaimOf(each) : nullptr;
+      return claim == nullptr || claim->gone ||
+             std::ranges::any_of((*claim->object)["status"]["conditions"].Items(), is_stalled);
     });
   }
 

@@ -170,15 +170,18 @@ Ending LookForParentsAddress(PlanBuilder& plan) {
   return std::nullopt;
 }
 
+Ending DetachFromInternalBalancer(PlanBuilder& plan, const Entry& address) {
+  const Entry* served = address.ours() ? BalancerAt(plan, address.resource.as<FloatingIp>().attached_to) : nullptr;
+  const api::Claim* balancer = served != nullptr ? plan.HolderOf(*served) : nullptr;
+  if (balancer == nullptr || !loadbalancer::IsActive(plan, *balancer) || !loadbalancer::IsInternal(plan, *balancer))
+    return std::nullopt;
+  return plan.Apply(plan.topology().floating_ips()->Attach(plan.Proof(address), ""), address);
+}
+
 // A second address under the claim's mark waits for a person, but must not expose an internal balancer meanwhile.
 Ending DetachSpareFromInternalBalancer(PlanBuilder& plan) {
   for (const Entry* spare : plan.marked) {
-    if (spare == plan.held || !spare->ours()) continue;
-    const Entry* served = BalancerAt(plan, spare->resource.as<FloatingIp>().attached_to);
-    const api::Claim* balancer = served != nullptr ? plan.HolderOf(*served) : nullptr;
-    if (balancer == nullptr || !loadbalancer::IsActive(plan, *balancer) || !loadbalancer::IsInternal(plan, *balancer))
-      continue;
-    if (auto ending = plan.Apply(plan.topology().floating_ips()->Attach(plan.Proof(*spare), ""), *spare)) return ending;
+    if (auto ending = spare == plan.held ? std::nullopt : DetachFromInternalBalancer(plan, *spare)) return ending;
   }
   return std::nullopt;
 }
@@ -384,6 +387,10 @@ class FloatingIpActuator final : public lifecycle::Actuator, Validator {
     if (auto ending = GiveBack(plan)) return ending;
     const bool left_in_use = claim.meta.moved || plan.marked.empty() || ServesAbsentParent(plan);
     if (auto ending = left_in_use ? std::nullopt : loadbalancer::Withdraw(plan)) return ending;
+    // Once the claim has gone, nothing would take a retained address off a balancer that has just become internal.
+    if (plan.held != nullptr && !left_in_use && plan.Retains(claim) && !claim.targets->any()) {
+      if (auto ending = DetachFromInternalBalancer(plan, *plan.held)) return ending;
+    }
     return Release(plan, plan.Retains(claim) || ServesAbsentParent(plan));
   }
 };

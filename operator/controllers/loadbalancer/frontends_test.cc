@@ -86,6 +86,22 @@ TEST_F(Frontends, ADetachedAddressStaysWhileItsClaimIsMadeAgain) {
   EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.7"));
 }
 
+TEST_F(Frontends, ARetainedAddressLeavesAnInternalBalancerBeforeItsClaimGoes) {
+  const ClaimName front = GivenClaim(kIp, "front", "reclaimPolicy: Retain");
+  GivenSpec("scope: Internal");
+  Resync({Balancer({vip}), ResourceOf("ip", Ours(front, true), FloatingIp{Ip("203.0.113.7"), "vip"})});
+  Delete(front);
+  EXPECT_EQ(Next(front), "detach");
+}
+
+TEST_F(Frontends, AnInternalBalancerIsExposedByAnAddressWhoseClaimIsStalled) {
+  const ClaimName front = GivenClaim(kIp, "front", "existing: {id: another, policy: Borrow}");
+  GivenSpec("scope: Internal");
+  Resync({Balancer({vip}), ResourceOf("ip", Ours(front), FloatingIp{Ip("203.0.113.7"), "vip"})});
+  ASSERT_EQ(Next(front), "Conflict");
+  EXPECT_EQ(Next(web), "Exposed");
+}
+
 TEST_F(Frontends, GoingInternalDetachesABorrowedAddressWithoutAnAlarm) {
   const ClaimName borrower = GivenClaim(kIp, "front", "existing: {id: theirs, policy: Borrow}");
   GivenSpec("floatingIPClaimNames: [front]");
