@@ -61,7 +61,7 @@ class ClaimCheck {
     const bool awaits = spec_.Has("stockServiceNames") || (spec_.Has("existing") && held_.empty());
     if (awaits && cluster_.changed_before_take_over && reason != "Provisioning") return true;
     // An adopted balancer's former security group may admit everyone too.
-    const bool open = cluster_.node_ports_open || spec_.Has("existing");
+    const bool open = cluster_.node_ports_open || spec_.Has("existing") || ReusesRetainedPort();
     if (reason == "Exposed" || reason == "Conflict") return spec_.Has("sourceRanges") && open;
     // A Service that states no scope has lost the balancer whose scope it kept.
     if (reason == "Ambiguous") return !spec_.Has("scope") && held_.empty();
@@ -71,6 +71,18 @@ class ClaimCheck {
   template <typename Predicate>
   bool AnyResource(Predicate predicate) const {
     return std::ranges::any_of(checker_.resources(), [&](const auto& each) { return predicate(each.second); });
+  }
+
+  // A retained balancer keeps its firewall rules, although Kubernetes may give its node port to another Service.
+  bool ReusesRetainedPort() const {
+    return AnyResource([&](const History& each) {
+      if (!each.resource.retained || &each == Held()) return false;
+      return std::ranges::any_of(spec_["listeners"].Items(), [&](const Json& listener) {
+        const std::string port = ":" + listener["targetPort"].Dump();
+        return std::ranges::any_of(each.forwarding.paths,
+                                   [&](const std::string& path) { return path.find(port) != std::string::npos; });
+      });
+    });
   }
 
   // Searches the cluster's other claims of that kind.

@@ -113,8 +113,10 @@ std::optional<std::string> FindExposure(const Firewall& firewall, const std::str
                            Printable(rule->id));
       }
       const Label& label = rule->label ? *rule->label : *group.label;
-      return fmt::format("{}, for the claim {}. Give the two different target ports.", cause,
-                         Quote(ReadableClaimOf(label.mark)));
+      return fmt::format(
+          "{}, for the claim {}. Give the two different target ports or, if that claim has gone, delete the load "
+          "balancer that it retained.",
+          cause, Quote(ReadableClaimOf(label.mark)));
     }
   }
   return std::nullopt;
