@@ -81,6 +81,19 @@ TEST_F(ServiceHistory, AHetznerClaimThatIsMadeAgainKeepsBothFamiliesToo) {
   EXPECT_THAT(View(web).Published(), SizeIs(2));
 }
 
+TEST_F(ServiceHistory, AServiceThatIsRefusedWhileItGoesInternalKeepsNoPublicIpv6Address) {
+  Start("hetzner");
+  Make(web, [](Json& service) {
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv6", "IPv4"})).Set("ipFamilyPolicy", "PreferDualStack");
+  });
+  services().Edit(
+      web, [](Json& service) { Annotate(service, "load-balancer.hetzner.cloud/disable-public-network", "true"); });
+  run->Wait(500ms);
+  services().Edit(web, [](Json& service) { Annotate(service, "claimant.dev/scoep", "Internal"); });
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(View(web).Published(), testing::ElementsAre(StartsWith("10.")));
+}
+
 TEST_F(ServiceHistory, ALostAddressRaisesTheAlertEvenIfAChangeOfFamiliesReplacesItsClaim) {
   Start("hetzner");
   Make(web, [](Json& service) {

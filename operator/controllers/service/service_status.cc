@@ -125,12 +125,13 @@ Json IngressFor(const View& view, const Service& service, const api::Claim& bala
   // The cloud may give an address that has gone to somebody else, and after a change of scope the old one leads
   // nowhere.
   const api::FormerAddress* former = FormerAddressOf(view, balancer);
+  const bool built_internal = balancer.desired->as<DesiredLoadBalancer>().internal && IsBuilt(ReadinessOf(balancer));
   Json ingress = Json::Array();
   for (const Json& entry : service.Ingress().Items()) {
     const std::string address = AddressOf(entry, intent.publish);
     const bool lost = former != nullptr && former->address == address;
-    // An address of the other family replaces nothing.
-    const auto is_alike = [&](const std::string& other) { return IsIpv6(other) == IsIpv6(address); };
+    // An address of the other family replaces nothing, except that an internal balancer may have only one family.
+    const auto is_alike = [&](const std::string& other) { return built_internal || IsIpv6(other) == IsIpv6(address); };
     const bool replaced = !address.empty() && std::ranges::any_of(status.addresses, is_alike) &&
                           !LeadsTo(status, intent.publish, address);
     if (!lost && !replaced) ingress.Append(entry);
