@@ -88,7 +88,7 @@ TEST_F(ServiceHistory, AServiceThatIsRefusedWhileItGoesInternalKeepsNoPublicIpv6
   });
   services().Edit(
       web, [](Json& service) { Annotate(service, "load-balancer.hetzner.cloud/disable-public-network", "true"); });
-  run->Wait(500ms);
+  run->Wait(50ms);
   services().Edit(web, [](Json& service) { Annotate(service, "claimant.dev/scoep", "Internal"); });
   EXPECT_EQ(Settle(), "");
   EXPECT_THAT(View(web).Published(), testing::ElementsAre(StartsWith("10.")));
