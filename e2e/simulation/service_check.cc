@@ -29,6 +29,10 @@ std::string SharedPartOf(const Service& service) {
       .Dump();
 }
 
+bool LacksAPort(const Service& service) {
+  return service.Condition()["reason"] == "Conflict" && service.Condition()["message"].Text().starts_with("spec.ports");
+}
+
 bool HaveAPortInCommon(const Json& ports, const Json& others) {
   return std::ranges::any_of(ports.Items(), [&](const Json& port) {
     return std::ranges::any_of(others.Items(), [&](const Json& other) { return other["port"] == port["port"]; });
@@ -233,7 +237,7 @@ bool ServiceCheck::ClashesWithSharer(const Service& service) const {
                                          (theirs.IsNull() && other.NotedStem() == share + ".share"));
     if (other.key() == service.key() || !other.WantsBalancer() || (!together && !asks)) return false;
     // A sharer that is refused holds on to the settings and the ports that it had.
-    const bool refused = !other.IsReady() && !Refusable(other).empty();
+    const bool refused = (!other.IsReady() && !Refusable(other).empty()) || (LacksAPort(other) && !LacksAPort(service));
     const bool apart = !together && (!own.IsNull() || !service.NotedStem().empty()) && !theirs.IsNull();
     // Both have dropped the value, and neither can leave without losing the address.
     const bool parting = together && share.empty();

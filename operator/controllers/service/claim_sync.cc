@@ -122,9 +122,24 @@ class ClaimSyncer {
       ClaimDraft trial = draft_;
       trial.TakeSettingsOf(request_);
       const auto agrees = [&](const Service* other) { return other != nullptr && TryToPut(*other, trial); };
-      if (std::ranges::all_of(OtherServices(), agrees)) draft_ = std::move(trial);
+      const std::vector<const Service*> others = OtherServices();
+      const auto holdout = std::ranges::find_if_not(others, agrees);
+      if (holdout == others.end()) {
+        draft_ = std::move(trial);
+      } else if (*holdout != nullptr && AsksForSettingsOf(trial, **holdout)) {
+        return trial.Put(context_, request_)
+            .value_or(Readiness::Of(Reason::kConflict,
+                                    "This change of the shared load balancer waits for Service {}, which asks for it "
+                                    "too but is refused for another reason. Its condition says why.",
+                                    Quote((*holdout)->name)));
+      }
     }
     return PutOwn();
+  }
+
+  bool AsksForSettingsOf(const ClaimDraft& draft, const Service& service) const {
+    const ServiceContext context = ServiceContext::Of(view_, SourceOf(service));
+    return context.wanted && context.balancer_name == context_.balancer_name && draft.HasSettingsOf(RequestOf(context));
   }
 
   std::optional<Readiness> PutOwn() {

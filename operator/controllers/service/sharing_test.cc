@@ -354,5 +354,20 @@ TEST_F(Sharing, ABorrowedAddressOutlivesTheSharerThatCameFirst) {
   EXPECT_EQ(State(web), ready);
 }
 
+TEST_F(Sharing, AChangeThatAllAskForNamesTheServiceThatHoldsItUp) {
+  GivenTwoSharers();
+  const Source news = GivenSharer("news", 119);
+  Build(shared);
+  Patch(news, "spec: {ports: [{name: app, port: 80, protocol: TCP, nodePort: 30119}]}");
+  for (const Source& each : {web, mail, news}) Annotate(each, "claimant.dev/reclaim-policy", "Retain");
+  SettleAll();
+  EXPECT_THAT(State(news), HasSubstr(R"(Service "web" already has port TCP/80)"));
+  EXPECT_THAT(State(mail), HasSubstr(R"(waits for Service "news")"));
+
+  Patch(news, "spec: {ports: [{name: app, port: 119, protocol: TCP, nodePort: 30119}]}");
+  SettleAll();
+  EXPECT_EQ(Stored(shared)["spec"]["reclaimPolicy"], "Retain");
+}
+
 }  // namespace
 }  // namespace claimant::sources
