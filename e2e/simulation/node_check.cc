@@ -90,13 +90,19 @@ std::string NodeCheck::ProblemOf(const Json& node) const {
     return tainted ? "keeps the taint of a machine that is off" : "is not tainted, although its machine is off";
 
   if (!cluster_.node_routes) return "";
-  const bool routed = std::ranges::any_of(checker_.resources(), [&](const auto& each) {
+  const auto is_its_route = [&](const auto& each) {
     const CloudResource& route = each.second.resource;
     return route.type != CloudResource::Type::kOpening && route.destination == node["spec"]["podCIDRs"][0].Text() &&
            route.next_hop == machine.address;
-  });
+  };
+  const bool routed = std::ranges::any_of(checker_.resources(), is_its_route);
+  // What a late change has left without a record is a Conflict to the Node's claim. The final check counts that corner.
+  const bool stray = routed && std::ranges::all_of(checker_.resources(), [&](const auto& each) {
+                       return !is_its_route(each) ||
+                              (each.second.resource.identity.empty() && each.second.corner == Corner::kLateChange);
+                     });
   const bool available = ConditionOf(node, "NetworkUnavailable")["status"] == "False";
-  return !routed ? "has no route" : !available ? "has its route, and does not say so" : "";
+  return !routed ? "has no route" : !available && !stray ? "has its route, and does not say so" : "";
 }
 
 }  // namespace claimant::simulation
