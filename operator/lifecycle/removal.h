@@ -9,8 +9,8 @@
 
 namespace claimant::lifecycle {
 
-// It is queued and planned as if it were a claim of its own. So it needs no claim in the cluster, and neither holds up
-// one that exists nor shows in its status.
+// It is queued and planned as if it were a claim of its own. So it needs no claim in the cluster and shows in no
+// claim's status. A claim waits for it only while a write to that claim's own resource is under way.
 struct Removal {
   ClaimName claim;  // The claim whose mark the resource carries. It has only its kind if that is all that is known.
   ResourceId id;

@@ -188,6 +188,9 @@ void AccountLoop::Reconcile(const ClaimName& name) {
   if (const auto removal = lifecycle::Removal::FromKey(name)) return Remove(*removal);
   if (!states_.Follows(name)) return queue_.Forget(name);
   const api::Claim& claim = *cluster_.FindClaim(name);
+  // The claim may have come back while its orphan was being deleted. That removal requeues it when it ends.
+  const lifecycle::Entry* held = jobs_.busy() && IsOpen() ? PlanInput().HeldBy(claim) : nullptr;
+  if (held != nullptr && jobs_.IsBusyFor(lifecycle::Removal{name, held->resource.id}.Key())) return;
   lifecycle::ClaimPlan plan = lifecycle::PlanClaim(PlanInput(), readiness_, claim);
 
   const bool had_slot = states_.creating().contains(name);

@@ -53,6 +53,7 @@ class CloudJobs {
   std::optional<Instant> StartPolls();
   // Whether an operation has been started and has not ended.
   bool busy() const { return !in_flight_.empty(); }
+  bool IsBusyFor(const ClaimName& claim) const { return in_flight_.contains(claim); }
 
   // Changes a claim's state, unless the claim has gone.
   void UpdateState(const ClaimName& claim, const std::function<void(lifecycle::ClaimState&)>& change);
