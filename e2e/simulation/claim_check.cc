@@ -282,7 +282,7 @@ class ClaimCheck {
     if (reason == "CloudError") return ItsAddressIsInUse() || WouldTakeOverAFailedAddress();
     // Only a borrowed address stays blank, because an owned one would be provisioned again.
     if (reason == "InvalidSpec") return held_.empty() && Held() != nullptr && Held()->resource.blank;
-    // Only an address that none of this cluster's claims holds may stay on an internal balancer.
+    // Only an address that none of this cluster's claims will detach may stay on an internal balancer.
     if (reason == "Exposed") return IsInternal() && Held() != nullptr && HasUntendedAddress(Held()->resource);
     if (reason == "NoMembers") return type_ == Type::kBalancer && Members().empty();
     if (reason == "TrafficBlocked")

@@ -32,7 +32,6 @@ std::vector<std::string> FloatingFrontends(const PlanBuilder& plan, const LoadBa
   for (const IpAddress& address : addresses.allocated) {
     const std::string text = address.ToString();
     // One that somebody has detached is attached again within moments, which DNS should not get to see.
-
     const bool detached = std::ranges::count(plan.claim.status.addresses, text) > 0 &&
                           std::ranges::any_of(plan.cache->WithAddress(Kind::kFloatingIp, text), IsIdle);
     if (detached || std::ranges::count(addresses.attached, text) > 0) texts.push_back(text);

@@ -297,8 +297,10 @@ std::optional<Readiness> ExposureOf(const PlanInput& input, const api::Claim& ba
   for (const Entry* attached : AddressesAt(input, AttachmentPointOf(input, balancer))) {
     const api::Claim* holder = input.ClaimOf(*attached);
     if (holder != nullptr && holder->targets->any()) continue;  // Its claim asks for just that.
-    // A claim that is stalled will not detach it, and its own trouble must not hide the exposure.
-    if (holder != nullptr && !WaitingFor(holder->name, holder).stalled) return WaitingFor(holder->name, holder);
+    if (holder != nullptr) {
+      // A claim that is stalled will not detach it, and its own trouble must not hide the exposure.
+      if (Readiness waiting = WaitingFor(holder->name, holder); !waiting.stalled) return waiting;
+    }
     return Readiness::Of(Reason::kExposed,
                          "The load balancer is internal, but the {} leads to it. Detach that address in the cloud.",
                          attached->resource.Describe());

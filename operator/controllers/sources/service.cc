@@ -43,7 +43,6 @@ std::optional<Service> Service::Parse(const Json& object) {
     // A copy of the manifest under another name has lost nothing.
     service.former_address = ParseFormerAddress(Lookup(service.annotations, kFormerAddressAnnotation));
   }
-
   return service;
 }
 

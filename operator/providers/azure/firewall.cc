@@ -67,7 +67,6 @@ void Backends::Add(const DesiredLoadBalancer& balancer) {
   members.insert(balancer.members.begin(), balancer.members.end());
   for (const IpAddress& address : FrontendsOf(balancer)) frontends.insert(address);
   frontends.insert(options.additional_addresses.begin(), options.additional_addresses.end());
-
   for (const Listener& listener : RuleListenersOf(balancer)) {
     const Delivery delivery{listener.port == 0 ? "*" : ToLower(NameOf(listener.protocol)),
                             options.direct_server_return};
