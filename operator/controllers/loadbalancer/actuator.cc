@@ -19,6 +19,10 @@ bool IsIdle(const Entry* address) { return address->resource.as<FloatingIp>().at
 
 // Whether a floating IP has been detached while the claim that is to attach it again is being made again itself.
 bool AwaitsItsClaim(const PlanBuilder& plan, const std::string& address) {
+  const auto is_up_to_a_person = [&](const ClaimName& name) {
+    return plan.cluster.FindClaim(name) == nullptr && !name.name.ends_with(api::kReservedSuffix);
+  };
+  if (std::ranges::any_of(plan.claim.AddressClaims(), is_up_to_a_person)) return false;
   const Entries generated = plan.cache->MarkedFor(api::GeneratedAddressOf(plan.claim.name));
   return std::ranges::any_of(plan.cache->WithAddress(Kind::kFloatingIp, address), [&](const Entry* each) {
     return IsIdle(each) && (!each->resource.mark || std::ranges::count(generated, each) > 0);

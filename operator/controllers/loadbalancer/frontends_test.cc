@@ -86,6 +86,17 @@ TEST_F(Frontends, ADetachedAddressStaysWhileItsClaimIsMadeAgain) {
   EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.7"));
 }
 
+TEST_F(Frontends, ADetachedAddressIsWithdrawnIfOnlyAPersonCanBringItsClaimBack) {
+  const ClaimName borrower = GivenClaim(kIp, "front", "existing: {id: theirs, policy: Borrow}");
+  GivenSpec("floatingIPClaimNames: [front]");
+  Resync({Balancer({vip}), ResourceOf("theirs", std::nullopt, FloatingIp{Ip("203.0.113.7"), "vip"})});
+  ASSERT_EQ(Next(web), "Ready");
+  cluster.EraseClaim(borrower);
+  Resync({Balancer({vip}), ResourceOf("theirs", std::nullopt, FloatingIp{Ip("203.0.113.7"), ""})});
+  EXPECT_EQ(Next(web), "Provisioning");
+  EXPECT_THAT(plan.status.addresses, IsEmpty());
+}
+
 TEST_F(Frontends, ARetainedAddressLeavesAnInternalBalancerBeforeItsClaimGoes) {
   const ClaimName front = GivenClaim(kIp, "front", "reclaimPolicy: Retain");
   GivenSpec("scope: Internal");
