@@ -61,7 +61,8 @@ class ClaimCheck {
     const bool awaits = spec_.Has("stockServiceNames") || (spec_.Has("existing") && held_.empty());
     if (awaits && cluster_.changed_before_take_over && reason != "Provisioning") return true;
     // An adopted balancer's former security group may admit everyone too.
-    const bool open = cluster_.node_ports_open || spec_.Has("existing") || ReusesRetainedPort();
+    const bool open =
+        cluster_.node_ports_open || spec_.Has("existing") || (reason == "Exposed" && ReusesRetainedPort());
     if (reason == "Exposed" || reason == "Conflict") return spec_.Has("sourceRanges") && open;
     // A Service that states no scope has lost the balancer whose scope it kept.
     if (reason == "Ambiguous") return !spec_.Has("scope") && held_.empty();
@@ -80,7 +81,7 @@ class ClaimCheck {
       return std::ranges::any_of(spec_["listeners"].Items(), [&](const Json& listener) {
         const std::string port = ":" + listener["targetPort"].Dump();
         return std::ranges::any_of(each.forwarding.paths,
-                                   [&](const std::string& path) { return path.find(port) != std::string::npos; });
+                                   [&](const std::string& path) { return path.ends_with(port); });
       });
     });
   }

@@ -214,7 +214,8 @@ std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
     // Source ranges had held its balancer to one family, which only its claim or its published address could tell.
     const bool forgot =
         service.Published().empty() && !(cluster_.deleted_by_mistake.empty() && cluster_.erasures.empty());
-    add(forgot && had_ranges_.contains(name) && spec["ipFamilies"].Items().size() > 1, "spec.ipFamilies");
+    add(traits.provider == "openstack" && forgot && had_ranges_.contains(name) && spec["ipFamilies"].Items().size() > 1,
+        "spec.ipFamilies");
     if (!fixed_.contains(name) || fixed_.at(name).size() == 1) continue;
     for (const std::string_view word : {InternalKey(project_), {"scope"}, {"amilies"}, {"location"}}) add(true, word);
     // Its balancer may have both families, although it now asks for one.

@@ -63,10 +63,14 @@ class ClaimSyncer {
     });
   }
 
+  bool WantsThisBalancer(const ServiceContext& other) const {
+    return other.wanted && other.balancer_name == context_.balancer_name;
+  }
+
   // Adds another Service as it asks to be, if it may.
   bool TryToPut(const Service& service, ClaimDraft& draft) const {
     const ServiceContext context = ServiceContext::Of(view_, SourceOf(service));
-    if (!context.wanted || context.balancer_name != context_.balancer_name) return false;
+    if (!WantsThisBalancer(context)) return false;
     const Request request = RequestOf(context);
     return request.usable && !request.refusal && !draft.Put(context, request);
   }
@@ -139,7 +143,7 @@ class ClaimSyncer {
 
   bool AsksForSettingsOf(const ClaimDraft& draft, const Service& service) const {
     const ServiceContext context = ServiceContext::Of(view_, SourceOf(service));
-    return context.wanted && context.balancer_name == context_.balancer_name && draft.HasSettingsOf(RequestOf(context));
+    return WantsThisBalancer(context) && draft.HasSettingsOf(RequestOf(context));
   }
 
   std::optional<Readiness> PutOwn() {
