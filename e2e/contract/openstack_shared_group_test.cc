@@ -116,6 +116,21 @@ TEST_P(OvnProvider, APortThatIsAboutToBecomeAMemberKeepsTheGroupAndAFullQuotaKee
   EXPECT_THAT(bed.member.List("/v2/lbaas/pools").back()["members"].Items(), SizeIs(2));
 }
 
+TEST_P(EitherProvider, AMemberKeepsTheGroupWhileItMovesToATargetPortThatTheGroupOpens) {
+  Desired bystander = PublicTo(bed.backend, 30081);
+  Desired desired = PublicTo(bed.backend, 30080);
+  BalancerOf(bystander).manage_security_group = BalancerOf(desired).manage_security_group = false;
+  const ResourceId other = us.Make("other", bystander);
+  const ResourceId id = us.Make("web", desired);
+
+  desired = PublicTo(bed.backend, 30082);
+  while (GroupsIn(bed).empty() || HoldersOf(bed, GroupsIn(bed)[0]).empty()) {
+    const Resource present = us.Read(Kind::kLoadBalancer, id);
+    us.Take(std::get<cloud::Operation>(Must(us.topology().Converge(*us.owner().Prove(present), desired))));
+  }
+  EXPECT_THAT(us.Settle(other, bystander), IsEmpty());
+}
+
 TEST_P(OvnProvider, ClaimsThatPlanTheGroupAtOnceTakeTurnsAndADuplicateIsFoldedIntoTheFirst) {
   const std::array desired{PublicTo(bed.backend, 30080), PublicTo(bed.backend, 30081)};
   const std::array ids{us.Create("one", desired[0]), us.Create("two", desired[1])};

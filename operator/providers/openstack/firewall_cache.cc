@@ -47,6 +47,11 @@ void ChangeRules(Firewall& firewall, const std::string& group_id,
   found->second = std::make_shared<const SecurityGroup>(std::move(group));
 }
 
+bool IsShared(const Firewall& firewall, const std::string& group_id) {
+  const auto group = firewall.groups.find(group_id);
+  return group != firewall.groups.end() && group->second->use == SecurityGroup::Use::kShared;
+}
+
 void EraseRule(Firewall& firewall, const std::string& id) {
   for (const auto& [group_id, group] : firewall.groups) {
     if (!std::ranges::binary_search(group->rules, id, {}, &GroupRule::id)) continue;
@@ -285,7 +290,7 @@ Status FirewallCache::Apply(const ResourceId& id, const Request& write) {
 Status FirewallCache::Send(const ResourceId& id, const Request& write) {
   if (const auto* edit = write.as<PortEdit>()) {
     const bool added = edit->verb == PortEdit::Verb::kAdd;
-    if (added) {
+    if (added && IsShared(*Current(), edit->entry)) {
       const std::lock_guard lock(mutex_);
       users_.Reserve(edit->port_id, id.text());
     }

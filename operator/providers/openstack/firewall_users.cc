@@ -123,11 +123,11 @@ std::shared_ptr<const FirewallView::RoutedNodes> FirewallUsers::RoutedNodesOf(co
   return known = std::move(nodes);
 }
 
-const std::string* FirewallUsers::ReserverOf(const std::string& port_id, std::span<const IpAddress> addresses) {
+const std::string* FirewallUsers::ReserverOf(const std::string& port_id, const auto& is_used_by) {
   const auto reserved = reserved_.find(port_id);
   if (reserved == reserved_.end()) return nullptr;
   const auto user = entries_.find(reserved->second);
-  if (user != entries_.end() && !user->second.gone && !HasAny(user->second.use, addresses)) return &reserved->second;
+  if (user != entries_.end() && !user->second.gone && !is_used_by(user->second)) return &reserved->second;
   reserved_.erase(reserved);
   return nullptr;
 }
@@ -151,7 +151,8 @@ FirewallUsers::SpareHolders FirewallUsers::FindSpareHolders(const Firewall& fire
     return std::ranges::any_of(entry.use.targets, [&](const TargetPort& target) { return open.contains(target); });
   };
   firewall.ports->ForEachHolder(group.id, [&](const std::string& port, std::span<const IpAddress> addresses) {
-    const std::string* sole = ReserverOf(port, addresses);
+    const std::string* sole =
+        ReserverOf(port, [&](const Entry& user) { return HasAny(user.use, addresses) && uses_group(user); });
     bool in_use = false;
     for (const IpAddress& address : addresses) {
       const auto users = by_address_.find(address);

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -36,7 +35,8 @@ class FirewallUsers {
   void KeepOnly(Kind kind, const std::set<std::string>& ids, uint64_t as_of);
   bool IsGone(const std::string& id) const;
 
-  // A port gets the group before it becomes a member, and must not lose it to another claim in between.
+  // A port gets the shared group before it becomes a member at a target port that the group opens, and must not lose it
+  // to another claim in between.
   void Reserve(const std::string& port_id, const std::string& user_id);
 
   FirewallView ViewOf(const Resource& resource, std::shared_ptr<const Firewall> firewall);
@@ -64,7 +64,7 @@ class FirewallUsers {
   void Put(Entry entry);
   void Index(const Entry& entry, bool present);
   // Null if a port has no reservation, or the one that it had has served its purpose.
-  const std::string* ReserverOf(const std::string& port_id, std::span<const IpAddress> addresses);
+  const std::string* ReserverOf(const std::string& port_id, const auto& is_used_by);
   SpareHolders FindSpareHolders(const Firewall& firewall, const SecurityGroup& group);
   void AddSpareHolders(const Resource& resource, FirewallView& view);
   void FindDependents(const Resource& resource, FirewallView& view) const;
