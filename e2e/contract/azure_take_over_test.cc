@@ -149,6 +149,20 @@ TEST_F(AzureTakeOver, NoOtherBalancerOfOursGetsAPrivateAddressOnItsWay) {
   EXPECT_FALSE(create().error);
 }
 
+TEST_F(AzureTakeOver, ABalancerThatHasGotAMovingAddressAllTheSameCanStillBeChanged) {
+  const std::string address = Prepare(InternalService("web"));
+  MoveUntilVacated();
+  // This driver has not seen the successor, like a create that was sent before it.
+  Driver unaware(backend);
+  Desired other = WantBalancer(backend);
+  BalancerOf(other).internal_address = Addresses({address})[0];
+  const ResourceId id = unaware.Make("other", other);
+
+  us.List(Kind::kLoadBalancer);
+  BalancerOf(other).listeners.front().port += 1;
+  EXPECT_THAT(us.Settle(id, other), testing::Not(testing::IsEmpty()));
+}
+
 TEST_F(AzureTakeOver, AUsersAddressInAnotherGroupIsOnlyBorrowed) {
   const std::string path =
       sandbox::azure::GroupId("network-rg") + "/providers/Microsoft.Network/publicIPAddresses/static";

@@ -119,5 +119,33 @@ TEST_F(MovingAddress, ArrivesWithoutANewPortThatARuleWouldOpenToEveryone) {
   });
 }
 
+TEST_F(MovingAddress, IsNotGivenToAnInternalBalancerWhoseCreateLandsLate) {
+  const auto internal = [&](const Key& key) {
+    Json service = services().Plain(key.name);
+    services().SetInternal(service, true);
+    return service;
+  };
+  for (Duration delay = 2s; delay < 40s && !HasFailure(); delay += 1s) {
+    history.reset();
+    run.reset();
+    trace.str("");
+    Start("azure", [](Cluster& each) { each.replaces_stock = true; });
+    history->migration().StartStock();
+    history->migration().ServeByStock(services(), internal(web));
+    run->Settle();
+    const std::vector<std::string> addresses = View(web).Published();
+
+    run->network().DelayNextCreate(delay);
+    Json newcomer = internal(mail);
+    newcomer.At("spec").Set("loadBalancerClass", "claimant.dev/load-balancer");
+    services().Create(newcomer);
+    run->Wait(1s);
+    history->migration().StopStock();
+    EXPECT_EQ(Settle(), "");
+    EXPECT_EQ(ConditionText(web), "Ready: ");
+    EXPECT_EQ(View(web).Published(), addresses);
+  }
+}
+
 }  // namespace
 }  // namespace claimant::simulation

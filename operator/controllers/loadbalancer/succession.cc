@@ -14,6 +14,8 @@ namespace {
 
 using namespace lifecycle;
 
+constexpr Duration kPauseForCreates = 5s;
+
 // A stock balancer that has passed every test, and what it holds.
 struct Proven {
   const Entry* entry;
@@ -220,6 +222,21 @@ bool IsLeftover(PlanBuilder& plan) {
   return publishes || !IsMadeElsewhere(plan.held->resource);
 }
 
+// A private address is free while it moves, and the cloud could give it to a balancer whose create lands just then.
+Ending AwaitInternalCreates(PlanBuilder& plan) {
+  if (!InheritedInternalAddressOf(*plan.held->resource.mark)) return std::nullopt;
+  for (const ClaimName& name : plan.states.creating()) {
+    const api::Claim* other = name.kind == Kind::kLoadBalancer ? plan.cluster.FindClaim(name) : nullptr;
+    if (other == nullptr || other->stock_services || !other->desired->as<DesiredLoadBalancer>().internal) continue;
+    if (!plan.states.StateOf(name).creation.pending()) continue;
+    return plan.RequeueAt(plan.now + kPauseForCreates)
+        .Report(Reason::kProvisioning,
+                "Waiting for the create of another internal load balancer, which could get this one's address while "
+                "it moves.");
+  }
+  return std::nullopt;
+}
+
 // The address leaves the stock balancer only when its successor would pass the traffic.
 ClaimPlan MoveAddress(PlanBuilder& plan) {
   auto& desired = plan.desired<DesiredLoadBalancer>();
@@ -229,6 +246,7 @@ ClaimPlan MoveAddress(PlanBuilder& plan) {
   const auto& stock = std::get<Proven>(search);
   if (auto ending = plan.Converge(plan.Diff())) return *ending;
   if (plan.outcome().reason == Reason::kTrafficBlocked) return plan.Report(plan.outcome());
+  if (auto ending = AwaitInternalCreates(plan)) return *ending;
   return WriteToStock(plan, *stock.entry,
                       plan.topology().succession()->Vacate(ProofOf(plan, stock), plan.Proof(*plan.held), desired));
 }

@@ -46,11 +46,15 @@ Result<Request> MovingAddresses::Prepare(Request request, const Topology& topolo
     return request;
   }
 
+  const auto is_target = [&](const Json& each) { return EqualsIgnoreCase(each["id"].Text(), request.id.ToString()); };
+  const auto target = std::ranges::find_if(balancers, is_target);
   bool any = false;
   for (const Json& other : balancers) {
     const std::optional<IpAddress> awaited = AddressAwaitedBy(other);
     any |= awaited.has_value();
-    if (!awaited || EqualsIgnoreCase(other["id"].Text(), request.id.ToString())) continue;
+    // One that has got the address already must still be repaired.
+    if (!awaited || is_target(other) || (target != balancers.end() && HasAddress(OwnFrontend(*target), *awaited)))
+      continue;
     const bool free = FrontendAt(*awaited, balancers) == nullptr && topology.InterfaceAt(*awaited) == nullptr;
     if (frontend["properties"].Has("privateIPAddress") ? !HasAddress(frontend, *awaited) : !free) continue;
     return Error{ErrorKind::kConflict,
