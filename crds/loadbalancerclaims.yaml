@@ -378,7 +378,7 @@ spec:
                 families:
                   description: >-
                     The IP families that clients use. Immutable, except together with the scope on a cloud whose
-                    balancers bring their own addresses.
+                    balancers bring their own addresses, or to drop a family that the balancer lacks.
                   type: array
                   default: [IPv4]
                   minItems: 1

@@ -63,8 +63,18 @@ TEST_F(ServiceHistory, AnIpv6BalancerGetsNoFloatingIpEvenIfItsServiceHasForgotte
   run->Restore(0);
   cluster().api.ForceRemove(kClaimOfWeb);
   EXPECT_EQ(Settle(), "");
-  EXPECT_THAT(ConditionText(web), AllOf(StartsWith("InvalidSpec: spec.ipFamilies"), HasSubstr("has no IPv4 address")));
+  EXPECT_EQ(ConditionText(web), "Ready: ");
   EXPECT_THAT(cluster().api.All("FloatingIPClaim"), testing::IsEmpty());
+}
+
+TEST_F(ServiceHistory, AServiceThatPrefersBothFamiliesIsContentWithTheIpv4BalancerThatItFinds) {
+  MakeSingleStackAndPreferBoth("IPv4", "IPv6");
+  const auto addresses = View(web).Published();
+  run->Restore(0);
+  cluster().api.ForceRemove(kClaimOfWeb);
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(ConditionText(web), "Ready: ");
+  EXPECT_EQ(View(web).Published(), addresses);
 }
 
 TEST_F(ServiceHistory, AHetznerClaimThatIsMadeAgainKeepsBothFamiliesToo) {

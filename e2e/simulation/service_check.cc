@@ -47,9 +47,7 @@ ServiceCheck::ServiceCheck(Cluster& cluster, Project& project) : cluster_(cluste
     const Service service(*object, project_);
     NoteEdit(service);
     for (const std::string& name : {service.key().name, service.Annotation(kShareKey)}) {
-      if (name.empty()) continue;
-      fixed_[name].insert(FixedPartOf(service, project_));
-      if (service.HasRanges()) had_ranges_.insert(name);
+      if (!name.empty()) fixed_[name].insert(FixedPartOf(service, project_));
     }
   });
 }
@@ -211,11 +209,6 @@ std::vector<std::string> ServiceCheck::Refusable(const Service& service) const {
   const std::string noted = service.NotedStem();
   for (const std::string& name :
        {service.key().name, service.Annotation(kShareKey), noted.substr(0, noted.find('.'))}) {
-    // Source ranges had held its balancer to one family, which only its claim or its published address could tell.
-    const bool forgot =
-        service.Published().empty() && !(cluster_.deleted_by_mistake.empty() && cluster_.erasures.empty());
-    add(traits.provider == "openstack" && forgot && had_ranges_.contains(name) && spec["ipFamilies"].Items().size() > 1,
-        "spec.ipFamilies");
     if (!fixed_.contains(name) || fixed_.at(name).size() == 1) continue;
     for (const std::string_view word : {InternalKey(project_), {"scope"}, {"amilies"}, {"location"}}) add(true, word);
     // Its balancer may have both families, although it now asks for one.

@@ -34,7 +34,6 @@ class ServiceCheck {
   std::map<Key, Asked> asked_;
   // The values that the Services of a name, or of a share, have had for what a balancer cannot change.
   std::map<std::string, std::set<std::string>> fixed_;
-  std::set<std::string> had_ranges_;  // By the same names.
 };
 
 }  // namespace claimant::simulation

@@ -77,7 +77,8 @@ std::vector<FieldError> CheckUpdate(const Json& object, const Json& old, const a
                                     std::span<const cloud::Cloud> clouds) {
   const auto kind = api::ParseKind(object["kind"].Text());
   std::vector<FieldError> errors =
-      kind ? Actuators()[*kind]->validator().CheckUpdate(object["spec"], old["spec"], cluster)
+      kind ? Actuators()[*kind]->validator().CheckUpdate(object["spec"], old["spec"],
+                                                         api::Claim::Parse(*kind, old, clouds).status, cluster)
            : lifecycle::CheckUnchanged(object["spec"], old["spec"], {"clusterPrefix"});
   for (const cloud::Cloud& cloud : clouds) {
     const std::string_view block = cloud.schema.name;

@@ -183,6 +183,21 @@ TEST_F(Admission, AScopeChangesOnlyWhereTheCloudCanChangeIt) {
   EXPECT_THAT(ErrorsOf(BalancerWith("web", "scope: External"), external), IsEmpty());
 }
 
+TEST_F(Admission, FamiliesAreNarrowedOnlyToTheOneOfABalancerThatLacksTheOther) {
+  const auto dual_with = [](std::vector<std::string> addresses, const Readiness& readiness) {
+    const ClaimStatus status{.addresses = std::move(addresses), .internal_address = "10.0.0.1", .readiness = readiness};
+    return BalancerWith("web", "families: [IPv4, IPv6]").Set("status", status.ToJson(Kind::kLoadBalancer));
+  };
+  const Json ipv4 = BalancerWith("web", "families: [IPv4]");
+  const Readiness lacking = Readiness::Of(Reason::kInvalidSpec, "spec.families: it has no IPv6 address.");
+  EXPECT_THAT(ErrorsOf(ipv4, dual_with({"192.0.2.1"}, lacking)), IsEmpty());
+
+  const auto refused = ElementsAre(HasSubstr("spec.families: cannot be changed"));
+  EXPECT_THAT(ErrorsOf(BalancerWith("web", "families: [IPv6]"), dual_with({"192.0.2.1"}, lacking)), refused);
+  EXPECT_THAT(ErrorsOf(ipv4, dual_with({"192.0.2.1", "2001:db8::1"}, lacking)), refused);
+  EXPECT_THAT(ErrorsOf(ipv4, dual_with({"192.0.2.1"}, Readiness::Of(Reason::kProvisioning, ""))), refused);
+}
+
 TEST_F(Admission, GeneratedNamesAreReservedAndStable) {
   EXPECT_EQ(GeneratedAddressOf({Kind::kLoadBalancer, "default", "web"}).name, "web.lb.claimant");
   EXPECT_TRUE(IsDnsSubdomain(GeneratedAddressOf({Kind::kLoadBalancer, "default", std::string(253, 'a')}).name));

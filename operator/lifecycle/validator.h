@@ -39,7 +39,7 @@ class Validator {
   // and the selector of a pool that it names.
   virtual std::optional<FieldError> Authorize(const Review& review) const;
   // The changes to a spec that would need a new resource.
-  virtual std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old,
+  virtual std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old, const api::ClaimStatus& status,
                                               const api::ClusterCache& cluster) const = 0;
   // The error for the loser of two claims that ClusterCache::ConflictsWith finds.
   virtual FieldError DescribeConflict(const api::Claim& loser, const api::Claim& winner) const = 0;

@@ -254,7 +254,7 @@ class FloatingIpActuator final : public lifecycle::Actuator, Validator {
     }
   }
 
-  std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old,
+  std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old, const api::ClaimStatus& /*status*/,
                                       const api::ClusterCache& /*cluster*/) const override {
     return CheckUnchanged(spec, old, {"accountName", "family", "address", "poolName"});
   }

@@ -14,6 +14,9 @@ const lifecycle::Validator& Validator();
 // A balancer that brings its own addresses has other IP families in public than in its network, so a change of its
 // scope may change them too.
 bool FamiliesFollowScope(const Capabilities& capabilities);
+// For a dual-stack claim that is refused because the balancer left under its name has one IP family, that family. The
+// claim may be narrowed to it.
+std::optional<IpFamily> SoleFamilyOf(const api::ClaimStatus& status);
 // Why the claim's namespace may not balance to these members.
 std::optional<FieldError> AuthorizeMembers(const lifecycle::Review& review, const std::vector<IpAddress>& members);
 

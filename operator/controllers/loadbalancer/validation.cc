@@ -136,12 +136,14 @@ class BalancerValidator final : public lifecycle::Validator {
       errors.Add(misfit->field, misfit->message);
   }
 
-  std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old,
+  std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old, const api::ClaimStatus& status,
                                       const api::ClusterCache& cluster) const override {
     const Capabilities* cloud = CapabilitiesFor(spec, cluster);
     const bool rescoped = (spec["scope"].Text() == "Internal") != (old["scope"].Text() == "Internal");
+    const std::optional<IpFamily> sole = old["families"].Items().size() > 1 ? SoleFamilyOf(status) : std::nullopt;
+    const bool narrowed = sole && spec["families"] == Json::Array({NameOf(*sole)});
     std::vector<FieldError> errors =
-        rescoped && (cloud == nullptr || FamiliesFollowScope(*cloud))
+        narrowed || (rescoped && (cloud == nullptr || FamiliesFollowScope(*cloud)))
             ? lifecycle::CheckUnchanged(spec, old, {"accountName", "poolName"})
             : lifecycle::CheckUnchanged(spec, old, {"accountName", "families", "poolName"});
     if (rescoped && cloud != nullptr && !cloud->Has(Feature::kScopeChanges)) {
@@ -172,6 +174,18 @@ const lifecycle::Validator& Validator() {
 
 bool FamiliesFollowScope(const Capabilities& capabilities) {
   return capabilities.Has(Feature::kScopeChanges) && !capabilities.Has(Feature::kBalancerFloatingIps);
+}
+
+std::optional<IpFamily> SoleFamilyOf(const api::ClaimStatus& status) {
+  const bool refused = status.readiness && status.readiness->reason == Reason::kInvalidSpec &&
+                       status.readiness->message.starts_with("spec.families:");
+  const auto own = IpAddress::Parse(status.internal_address);
+  if (!refused || !own) return std::nullopt;
+  const auto is_alike = [&](const std::string& text) {
+    const auto address = IpAddress::Parse(text);
+    return address && address->family() == own->family();
+  };
+  return std::ranges::all_of(status.addresses, is_alike) ? std::optional(own->family()) : std::nullopt;
 }
 
 std::optional<FieldError> AuthorizeMembers(const Review& review, const std::vector<IpAddress>& members) {

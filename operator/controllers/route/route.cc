@@ -122,7 +122,7 @@ class RouteActuator final : public lifecycle::Actuator, Validator {
     return needs;
   }
 
-  std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old,
+  std::vector<FieldError> CheckUpdate(const Json& spec, const Json& old, const api::ClaimStatus& /*status*/,
                                       const api::ClusterCache& /*cluster*/) const override {
     return CheckUnchanged(spec, old, {"accountName", "destination"});
   }

@@ -146,11 +146,7 @@ class RequestBuilder {
       stored.Set("families", spec["families"]);
     // An inherited balancer has the families that the stock controller gave it.
     if (context_.intent.inherited && !balancer_->status.id.empty()) spec.Set("families", stored["families"]);
-    // A Service that only prefers both families is content with the one that its balancer has.
-    if (service_.spec["ipFamilyPolicy"].Text() == "PreferDualStack" && stored["families"].Items().size() == 1 &&
-        std::ranges::count(spec["families"].Items(), stored["families"][0]) > 0) {
-      spec.Set("families", stored["families"]);
-    }
+    if (service_.spec["ipFamilyPolicy"].Text() == "PreferDualStack") SettleForOneFamily(spec, stored);
 
     const std::array<std::pair<std::string_view, std::string_view>, 4> fixed{
         {{"accountName", "account"}, {"scope", "scope"}, {"families", "IP families"}, {"poolName", "pool"}}};
@@ -175,6 +171,17 @@ class RequestBuilder {
       if (spec[schema.name].IsNull()) spec.Erase(schema.name);
     }
     return changed;
+  }
+
+  // A Service that only prefers both families is content with the one that its balancer has.
+  void SettleForOneFamily(Json& spec, Json& stored) const {
+    const auto sole = controllers::loadbalancer::SoleFamilyOf(balancer_->status);
+    if (sole && stored["families"].Items().size() > 1 &&
+        std::ranges::count(spec["families"].Items(), NameOf(*sole)) > 0)
+      stored.Set("families", Json::Array({NameOf(*sole)}));
+    if (stored["families"].Items().size() == 1 &&
+        std::ranges::count(spec["families"].Items(), stored["families"][0]) > 0)
+      spec.Set("families", stored["families"]);
   }
 
   bool SwitchesScope() const {
