@@ -109,10 +109,12 @@ Ending DecideOnDeletion(PlanBuilder& plan, const AccountReadiness& readiness) {
     // The same goes for what a restored claim had, since the next one would not know to look for it.
     const Creation& creation = plan.state().creation;
     const bool searching = !creation.found && plan.now < creation.unrecorded_until;
+    // A new leader reads what the status names, which a stale listing could hide from the next claim.
+    const bool unread = creation.phase == Creation::Phase::kUnread && plan.now < plan.state().changed_at + kLandingTime;
     // And what it has must be on record as spared, or it would be removed as the result of an abandoned create.
     const bool abandoned = account != nullptr && account->spec.status.HasAbandonedCreateOf(claim.name);
     const bool must_look = claim.status.pending_create || !plan.state().reading.unread_id.empty() || searching ||
-                           abandoned || IsAmidTakeOver(plan);
+                           unread || abandoned || IsAmidTakeOver(plan);
     if (must_look && readiness.state != AccountReadiness::State::kClosed) return std::nullopt;
     // Without an account there is no looking, but once the create has had its time the next claim can find its result.
     const Instant landed = creation.in_doubt_since + kLandingTime;

@@ -140,6 +140,19 @@ TEST_F(Finding, OfTwoAddressesWithOneMarkNeitherIsDeletedAndTheOneInStatusIsKept
   EXPECT_EQ(plan.status.id, "b");
 }
 
+TEST_F(Finding, OfTwoAddressesWithOneMarkAClaimWithoutStatusTakesTheOneThatWasAskedForLast) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  const auto asked_at = [&](const char* nonce) {
+    Mark mark = Ours(ip);
+    SetNonce(mark, nonce);
+    return mark;
+  };
+  ResyncAndRead({ResourceOf("a", asked_at("99"), FloatingIp{}), ResourceOf("b", asked_at("100"), FloatingIp{}),
+                 ResourceOf("c", Ours(ip), FloatingIp{})});
+  EXPECT_EQ(Next(ip), "Conflict");
+  EXPECT_EQ(plan.status.id, "b");
+}
+
 TEST_F(Finding, OfTwoRoutesWithOneMarkTheOneInStatusStaysUnlessEitherIsRetained) {
   const ClaimName vpn = GivenClaim(Kind::kRoute, "vpn", kVpn);
   const Route route{.destination = Must(Cidr::Parse("10.80.0.0/16")),

@@ -38,9 +38,12 @@ Entries PlanInput::MarkedFor(const ClaimName& claim) const {
 
 const Entry* PlanInput::HeldBy(const api::Claim& claim) const {
   if (claim.pool) return nullptr;
+  const auto asked_at = [](const Entry& entry) { return ParseInt(NonceOf(*entry.resource.mark)).value_or(0); };
   const Entry* held = nullptr;
   for (const Entry* entry : MarkedFor(claim.name)) {
-    if (entry->ours() && (held == nullptr || entry->resource.id.text() == claim.status.id)) held = entry;
+    if (!entry->ours()) continue;
+    if (entry->resource.id.text() == claim.status.id) return entry;
+    if (held == nullptr || asked_at(*entry) > asked_at(*held)) held = entry;
   }
   if (const Entry* balancer = held == nullptr ? BequeatherOf(claim) : nullptr) {
     const Entry* inherited = InheritedAddressOf(*balancer);

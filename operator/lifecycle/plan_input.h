@@ -45,7 +45,8 @@ struct PlanInput {
   bool IsOverdue(const ClaimName& claim, const Entry& entry) const;
   // What carries the claim's mark and is not overdue, the oldest first.
   Entries MarkedFor(const ClaimName& claim) const;
-  // The resource that a claim holds, or null. Of those with its mark it is the one in its status, or else the oldest.
+  // The resource that a claim holds, or null. Of those with its mark it is the one in its status. Without
+  // that it is the one that was asked for last, which an earlier claim of this name will have published.
   // Without any, it is the one that the claim borrows, or has inherited from the stock controller.
   const Entry* HeldBy(const api::Claim& claim) const;
   // The floating IP that our balancer had under the stock controller, whoever owns it now. It is null if there is none.

@@ -65,6 +65,17 @@ TEST_F(Deleting, AClaimThatIsKeptGoesWithoutItsAccountAndTouchesNothing) {
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("203.0.113.7 stays in the cloud")));
 }
 
+TEST_F(Deleting, ANewLeaderReadsWhatAKeptClaimHasSoThatTheNextDoesNotMakeItAgain) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Change(ip, [](api::Claim& claim) { claim.status.id = "unlisted"; });
+  Delete(ip, Deletion::kKeep);
+  states.Forget(ip);
+  states.Follow(*cluster.FindClaim(ip), now);
+  EXPECT_EQ(Next(ip), "read unlisted");
+  now += kLandingTime;
+  EXPECT_EQ(Next(ip), "let go") << "a cloud that is away must not hold it for ever";
+}
+
 TEST_F(Deleting, AClaimThatIsKeptWaitsForItsCreateEvenBeforeTheCloudHasBeenRead) {
   const ClaimName ip = GivenClaim(kIp, "ip");
   ASSERT_EQ(Next(ip), "create");
