@@ -422,8 +422,8 @@ class BalancerActuator final : public lifecycle::Actuator {
     if (address == nullptr && GeneratesAddress(plan, plan.claim)) {
       if (auto ending = plan.NeedListing(Kind::kFloatingIp)) return ending;
     }
-    if (address != nullptr && plan.cluster.ParentOf(*address) == &plan.claim && MayLeaveItsAddress(*address))
-      return plan.Do();
+    // The address's claim may still belong to an earlier claim of this name.
+    if (address != nullptr && address->account == plan.claim.account && MayLeaveItsAddress(*address)) return plan.Do();
     // That claim could not release the address, so it is made again with the right family.
     if (HasFoundOtherFamily(plan, address)) return plan.Do(DeleteGeneratedClaim{address->name});
     if (const auto put = SyncGeneratedAddress(plan, plan.claim)) return plan.Do(*put);

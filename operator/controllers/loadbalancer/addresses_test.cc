@@ -218,6 +218,8 @@ TEST_F(BalancerAddresses, ADeletedBalancerWaitsForAnAddressClaimThatGoesWithoutI
   EXPECT_FALSE(waits());
   Change(ip, [](api::Claim& claim) { claim.meta.finalizers.clear(); });
   EXPECT_TRUE(waits()) << "the watch has yet to tell that it has gone";
+  Change(ip, [](api::Claim& claim) { claim.meta.controller->uid = "earlier"; });
+  EXPECT_TRUE(waits()) << "it belonged to an earlier claim of the balancer's name";
 
   cluster.EraseClaim(ip);
   Next(web);
