@@ -229,7 +229,9 @@ bool ServiceCheck::ClashesWithSharer(const Service& service) const {
     const bool asks = !share.empty() && (share == other.Annotation(kShareKey) ||
                                          theirs["metadata"]["name"].Text().starts_with(share + ".") ||
                                          (theirs.IsNull() && other.NotedStem() == share + ".share"));
-    if (other.key() == service.key() || !other.WantsBalancer() || (!together && !asks)) return false;
+    // One that has been deleted keeps its place until its balancer has been taken over.
+    const bool stays = other.WantsBalancer() || (IsDeleted(other.object()) && other.HasFinalizer(kStockFinalizer));
+    if (other.key() == service.key() || !stays || (!together && !asks)) return false;
     // A sharer that is refused holds on to the settings and the ports that it had.
     const bool refused = (!other.IsReady() && !Refusable(other).empty()) || (LacksAPort(other) && !LacksAPort(service));
     const bool apart = !together && (!own.IsNull() || !service.NotedStem().empty()) && !theirs.IsNull();

@@ -204,6 +204,20 @@ TEST_F(ServiceHistory, AChangeOfScopeThatAzureRefusesLeavesTheSecurityRulesManag
   EXPECT_EQ(cluster().api.Find(kClaimOfWeb)["spec"], before);
 }
 
+TEST_F(ServiceHistory, AServiceThatJoinsAnInheritedAzureBalancerIsToldWhichAnnotationItLacks) {
+  const std::string key = "service.beta.kubernetes.io/azure-disable-load-balancer-floating-ip";
+  StartUnderStock("azure");
+  history->migration().StopStock();
+  run->Settle();
+  services().Edit(web, [](Json& service) { Annotate(service, kShareKey, "front"); });
+  Make(mail, [](Json& service) { Annotate(service, kShareKey, "front"); });
+  EXPECT_THAT(ConditionText(mail), StartsWith("Conflict: annotation \"" + key));
+  services().Edit(mail, [&](Json& service) { Annotate(service, key, "false"); });
+  run->Settle();
+  EXPECT_EQ(ConditionText(mail), "Ready: ");
+  EXPECT_EQ(View(mail).Published(), View(web).Published());
+}
+
 TEST_F(ServiceHistory, AnAddressThatAzureFailsToHandBackIsProvisionedAgain) {
   StartUnderStock("azure");
   history->migration().StopStock();

@@ -21,7 +21,10 @@ Action Action::Writes(Output value) const {
 }
 
 Action SetsOption(std::string_view name) {
-  Action action = [name](const Annotation& annotation) { annotation.SetOption(name); };
+  return SetsOption(name, [name](const Annotation& annotation) { annotation.SetOption(name); });
+}
+
+Action SetsOption(std::string_view name, Action action) {
   action.option = name;
   return action;
 }

@@ -33,13 +33,15 @@ struct Action {
   std::function<void(const Annotation&)> take;
   Support support = Support::kFollowed;
   std::string_view accepted;  // For the manual: the one value that is not refused.
-  std::string_view option;    // For the manual: the option that it sets.
+  std::string_view option;    // The option that it sets, so that a message about that can name the annotation.
   bool takes_blank = false;
   bool on_node = false;
   Output output = Output::kNone;
 };
 
 Action SetsOption(std::string_view name);
+// For an annotation whose value is not the option's as it stands.
+Action SetsOption(std::string_view name, Action action);
 Action Refused(std::string_view way_out = "Remove it.");
 // Any other value is refused.
 Action Only(std::string_view value);

@@ -1,5 +1,6 @@
 // No annotation of a stock controller is passed over.
 #include "operator/controllers/service/service_claims.h"
+#include "operator/controllers/service/service_terms.h"
 #include "operator/controllers/sources/planning_fixture.h"
 
 namespace claimant::sources {
@@ -267,6 +268,17 @@ TEST(StockTables, EveryRuleIsExplainedAndSetsOnlyOptionsThatExist) {
       }
     }
   }
+}
+
+TEST(StockTables, AServiceIsToldOfAnOptionByItsAnnotationEvenIfItHasNone) {
+  std::vector<std::string> unnamed;
+  for (const cloud::Cloud& cloud : Clouds()) {
+    for (const cloud::Option* option : cloud.schema.OptionsOf(Kind::kLoadBalancer)) {
+      const std::string field = fmt::format("spec.{}.{}", cloud.schema.name, option->name);
+      if (!InServiceTerms(field, {}, &cloud).starts_with("annotation ")) unnamed.push_back(field);
+    }
+  }
+  EXPECT_THAT(unnamed, IsEmpty());
 }
 
 TEST_F(StockAnnotations, ASettingOfTheCredentialsThatIsNotFollowedRefusesTheService) {

@@ -192,7 +192,7 @@ std::vector<cloud::AnnotationRule> AddressRules() {
   using A = Annotation;
   using cloud::SetsOption;
   return {
-      {"additional-public-ips", &A::AdditionalAddresses,
+      {"additional-public-ips", SetsOption("additionalAddresses", &A::AdditionalAddresses),
        "Further addresses to publish, such as a cross-region balancer's.",
        "It needs `allow.existing`, since kube-proxy captures the cluster's traffic to them."},
       {"dns-label-name", SetsOption("dnsLabel").EvenIfBlank(), "The DNS label of the public IP. A blank removes it.",
@@ -207,7 +207,8 @@ std::vector<cloud::AnnotationRule> AddressRules() {
        "A public IP is found in any resource group that the account may read."},
       {"load-balancer-ipv6", [](const A& a) { RequestAddress(a, IpFamily::kIPv6); }, "The same for an IPv6 Service.",
        "It is refused on a dual-stack Service, since a balancer has one IP family."},
-      {"load-balancer-resource-group", PlaceInGroup, "The resource group of the public IP.",
+      {"load-balancer-resource-group", SetsOption("resourceGroup", PlaceInGroup),
+       "The resource group of the public IP.",
        "Another group than the account's needs `allow.existing`. An address that Claimant has made does not move."},
       {"pip-ip-tags", SetsOption("ipTags"), "The IP tags of a new public IP, as `type=tag`.",
        "A change is refused, where the stock controller replaces the address."},
@@ -222,9 +223,10 @@ std::vector<cloud::AnnotationRule> AddressRules() {
        },
        "The same for an IPv6 Service.", "It is refused on a dual-stack Service, since a balancer has one IP family."},
       {"pip-prefix-id",
-       [](const A& a) {
-         if (!IsOverridden(a, "pip-prefix-id-ipv6")) a.SetOption("publicIPPrefixID");
-       },
+       SetsOption("publicIPPrefixID",
+                  [](const A& a) {
+                    if (!IsOverridden(a, "pip-prefix-id-ipv6")) a.SetOption("publicIPPrefixID");
+                  }),
        "The public IP prefix that a new address comes from.",
        "It needs `allow.existing`. A change is refused, since the address would change."},
       {"pip-prefix-id-ipv6",
@@ -250,7 +252,8 @@ std::vector<cloud::AnnotationRule> TrafficRules() {
        "It also counts with service tags alone, and an internal balancer always does it, so that no more is open than "
        "was asked."},
       {"disable-load-balancer-floating-ip",
-       [](const A& a) { a.SetOption("directServerReturn", a.Flag() ? Json() : Json(true)); },
+       SetsOption("directServerReturn",
+                  [](const A& a) { a.SetOption("directServerReturn", a.Flag() ? Json() : Json(true)); }),
        "`true` sends packets to the node ports, and `false` uses direct server return.",
        "Without it, an existing balancer stays as it is. A new one uses direct server return only where Claimant's "
        "security rules alone admit its clients."},
@@ -263,10 +266,12 @@ std::vector<cloud::AnnotationRule> TrafficRules() {
        cloud::Refused(
            "Each Service has a balancer of its own. Remove it, and choose nodes with claimant.dev/node-selector."),
        "Chooses among several shared balancers, and so among their nodes."},
-      {"load-balancer-disable-tcp-reset", [](const A& a) { a.SetOption("tcpReset", !a.Flag()); },
+      {"load-balancer-disable-tcp-reset",
+       SetsOption("tcpReset", [](const A& a) { a.SetOption("tcpReset", !a.Flag()); }),
        "Drops an idle connection without a TCP reset."},
       {"load-balancer-enable-high-availability-ports",
-       [](const A& a) { a.SetOption("highAvailabilityPorts", a.Flag() ? Json(true) : Json()); },
+       SetsOption("highAvailabilityPorts",
+                  [](const A& a) { a.SetOption("highAvailabilityPorts", a.Flag() ? Json(true) : Json()); }),
        "One rule for every port of an internal balancer, with direct server return.",
        "It is refused on a public Service, and without direct server return, where no packet would reach a pod."},
       {"load-balancer-health-probe-interval", &A::CheckInterval, "The seconds between probes. The default is 5."},

@@ -29,13 +29,11 @@ void UploadedCertificates(const Annotation& a) {
 }
 
 cloud::Action SetsManagedCertificate(std::string_view option) {
-  cloud::Action action = cloud::SetsOption(option);
-  action.take = [option](const Annotation& a) {
+  return cloud::SetsOption(option, [option](const Annotation& a) {
     if (WantsManagedCertificate(a)) return a.SetOption(option);
     if (!a.from_account())
       a.Fail("has no effect as it stands. Set " + AnnotationKey("certificate-type") + " to managed, or remove this.");
-  };
-  return action;
+  });
 }
 
 void ListenerProtocol(const Annotation& a) {

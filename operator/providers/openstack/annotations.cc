@@ -139,7 +139,8 @@ std::vector<cloud::AnnotationRule> TrafficRules() {
   return {
       {"proxy-protocol", TakeProxyProtocol, "`true` or `v1` sends the PROXY header, and `v2` its second version.",
        "UDP and SCTP ports go without it, where the stock controller fails."},
-      {"x-forwarded-for", TakeForwardedFor, "TCP ports speak HTTP, and add the header `X-Forwarded-For`.",
+      {"x-forwarded-for", SetsOption("xForwardedFor", TakeForwardedFor),
+       "TCP ports speak HTTP, and add the header `X-Forwarded-For`.",
        "UDP and SCTP ports stay as they are, where the stock controller turns them into HTTP. The `ipMode` is `Proxy`, "
        "so that clients in the cluster get the header too."},
       {"default-tls-container-ref", cloud::Action(&Annotation::Certificates).EvenIfBlank(),
