@@ -43,6 +43,9 @@ std::string TagOf(const Json& document, std::string_view name) {
   return "";
 }
 
+// A write that makes a resource again may spell its name as a reply did, in capitals.
+std::string NameIn(const Json& document) { return ToLower(document["name"].Text()); }
+
 std::vector<std::string> AddressesIn(const Json& properties) {
   std::vector<std::string> addresses;
   if (properties.Has("ipAddress")) addresses.push_back(properties["ipAddress"].Text());
@@ -62,14 +65,14 @@ CloudResource ResourceOf(Type type, const Json& document) {
           .content = Digest(document["tags"]) + Digest(properties, {"ipConfiguration"}),
           .leaving = properties["provisioningState"].Text() == "Deleting",
           .addresses = AddressesIn(properties),
-          .of_stock = document["name"].Text().starts_with("kubernetes") ||
-                      document["name"].Text().starts_with("k8s-") || !TagOf(document, "k8s-azure-service").empty()};
+          .of_stock = NameIn(document).starts_with("kubernetes") || NameIn(document).starts_with("k8s-") ||
+                      !TagOf(document, "k8s-azure-service").empty()};
 }
 
 // Its description is "Claimant, for load balancer NAME in group HASH".
 CloudResource FirewallRuleOf(const Json& rule) {
   CloudResource firewall = ResourceOf(Type::kFirewall, rule);
-  firewall.identity = Split(rule["name"].Text(), '_').front();
+  firewall.identity = Split(NameIn(rule), '_').front();
   firewall.protects = ToLower(PathOf("loadBalancers/" + Split(rule["properties"]["description"].Text(), ' ').at(4)));
   return firewall;
 }
@@ -147,9 +150,9 @@ class Azure final : public Project {
         }
       }
       for (const Json& rule : properties["securityRules"].Items()) {
-        if (rule["name"].Text().starts_with("cl1-")) {
+        if (NameIn(rule).starts_with("cl1-")) {
           resources.push_back(FirewallRuleOf(rule));
-        } else if (rule["name"].Text().starts_with("k8s-azure-lb_")) {
+        } else if (NameIn(rule).starts_with("k8s-azure-lb_")) {
           resources.push_back(ResourceOf(Type::kFirewall, rule));
         } else {
           fixtures.content += Digest(rule["properties"], {"provisioningState"});
@@ -157,7 +160,7 @@ class Azure final : public Project {
       }
       for (const Json& route : properties["routes"].Items()) {
         CloudResource& resource = resources.emplace_back(ResourceOf(Type::kRoute, route));
-        if (route["name"].Text().starts_with("cl1-")) resource.identity = route["name"].Text();
+        if (NameIn(route).starts_with("cl1-")) resource.identity = NameIn(route);
         resource.destination = route["properties"]["addressPrefix"].Text();
         resource.next_hop = route["properties"]["nextHopIpAddress"].Text();
       }

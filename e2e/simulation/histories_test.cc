@@ -1,6 +1,7 @@
 // Histories that a seed once found. A seed replays only on its own commit, so each is written out here.
 #include <gmock/gmock.h>
 
+#include <cctype>
 #include <numeric>
 #include <sstream>
 
@@ -442,6 +443,26 @@ TEST_F(OnAzure, AnAddressThatFailsAsItIsRetainedIsProvisionedAgainBeforeItsClaim
   EXPECT_TRUE(blue.api.Find(kSharedAddress).IsNull());
   EXPECT_TRUE(run.checker().resources().at(id).resource.retained);
   EXPECT_FALSE(run.checker().resources().at(id).resource.failed);
+}
+
+TEST_F(OnAzure, ARouteThatALateWriteBringsBackInCapitalsIsStillItsClaims) {
+  Make(blue, kEast, kEastSpec);
+  const CloudResource route = HeldBy(blue, kEast);
+  Write(nullptr, [&] { run.project().Remove(route); });
+  Wait(run.project().traits().operation_time);
+  run.checker().CatchUp();
+
+  std::string id = route.id;
+  std::ranges::transform(id, id.begin(), [](unsigned char c) { return std::toupper(c); });
+  const Json body =
+      Yaml("properties: {addressPrefix: 10.80.0.0/16, nextHopType: VirtualAppliance, nextHopIpAddress: 192.0.2.11}");
+  Write(&blue, [&] { EXPECT_EQ(run.project().Call("PUT", id, body).status, 201); });
+  Settle();
+  EXPECT_EQ(ReadinessOf(blue, kEast), "Ready: ");
+
+  Must(blue.api.Remove(kEast));
+  Settle();
+  EXPECT_THAT(All(Type::kRoute), IsEmpty());
 }
 
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
