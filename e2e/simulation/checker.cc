@@ -129,8 +129,9 @@ const Checker::History* Checker::RecordOf(const Cluster* owner, const CloudResou
 
 // ---- Corners
 
-void Checker::NoteDoubtfulListing(const Cluster& cluster, Type type, std::string_view text) {
-  clusters_.at(cluster.name).doubtful.push_back({type, env_.Now(), ToLower(text)});
+void Checker::NoteDoubtfulListing(const Cluster& cluster, Listing listing) {
+  listing.text = ToLower(listing.text);
+  clusters_.at(cluster.name).doubtful.push_back(std::move(listing));
 }
 
 std::optional<Corner> Checker::WhyUnseen(const History& history) const {
@@ -143,9 +144,11 @@ std::optional<Corner> Checker::WhyUnseen(const History& history) const {
 }
 
 std::optional<Corner> Checker::WhyUnlisted(const History& history) const {
+  const Instant marked = history.former.empty() ? history.created : history.former.back().second;
   const bool left_out = std::ranges::any_of(clusters_.at(history.owner->name).doubtful, [&](const Listing& listing) {
-    return listing.type == history.resource.type && listing.at >= history.created &&
-           listing.text.find(history.resource.id) == std::string::npos;
+    if (listing.type != history.resource.type || listing.at < history.created) return false;
+    const bool lacks_its_mark = listing.as_of < marked && marked <= listing.at;
+    return lacks_its_mark || listing.text.find(history.resource.id) == std::string::npos;
   });
   return left_out ? std::optional(Corner::kIncompleteListing) : std::nullopt;
 }

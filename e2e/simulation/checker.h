@@ -63,6 +63,13 @@ class Checker {
     apiserver::Snapshot bound;
   };
 
+  struct Listing {
+    CloudResource::Type type;
+    Instant as_of;  // When its oldest page was true.
+    Instant at;     // When its last page was served.
+    std::string text;
+  };
+
   Checker(Environment& env, Project& project);
 
   // Call it before any claim is made in the cluster.
@@ -77,7 +84,7 @@ class Checker {
   // Takes in what the cloud has finished by itself.
   void CatchUp() { Compare(nullptr); }
   // Records a listing that may have left something out, because it was stale or had several pages.
-  void NoteDoubtfulListing(const Cluster& cluster, CloudResource::Type type, std::string_view text);
+  void NoteDoubtfulListing(const Cluster& cluster, Listing listing);
 
   const std::map<std::string, History>& resources() const { return resources_; }
   // What the cluster owns under the claim's mark.
@@ -102,12 +109,6 @@ class Checker {
   std::optional<Corner> WhyUnlisted(const History& history) const;
 
  private:
-  struct Listing {
-    CloudResource::Type type;
-    Instant at;
-    std::string text;
-  };
-
   struct ClusterRecord {
     std::map<std::string, Claim> claims;  // By the identity that the manual gives them.
     // IDs and destinations that a claim has named.

@@ -112,6 +112,7 @@ http::Response FaultyNetwork::Deliver(const Origin& origin, const http::Request&
 void FaultyNetwork::AgeListing(const Cluster& cluster, const http::Request& request, CloudResource::Type type,
                                http::Response& response) {
   bool stale = false;
+  Instant as_of = env_.Now();
   if (env_.Allows(Fault::kStaleListing)) {
     std::deque<Reply>& past = past_listings_[request.url.Target()];
     while (!past.empty() && past.front().at < env_.Now() - kStalestListing) past.pop_front();
@@ -121,14 +122,18 @@ void FaultyNetwork::AgeListing(const Cluster& cluster, const http::Request& requ
     if (stale) {
       Trace(cluster, request, "FAULT: the reply is from " + FormatDuration(env_.Now() - earlier.at) + " ago");
       response.body = earlier.response.body;
+      as_of = earlier.at;
     }
   }
   const bool later = project_.IsLaterPage(request);
   const bool more = HasNextPage(response.body);
   if (!stale && !later && !more) return;
-  std::string& pages = pages_so_far_[cluster.name + request.url.path];
-  pages = later ? pages + response.body : response.body;
-  if (!more) checker_.NoteDoubtfulListing(cluster, type, pages);
+  Checker::Listing& pages = pages_so_far_[cluster.name + request.url.path];
+  pages = {.type = type,
+           .as_of = later ? std::min(pages.as_of, as_of) : as_of,
+           .at = env_.Now(),
+           .text = later ? pages.text + response.body : response.body};
+  if (!more) checker_.NoteDoubtfulListing(cluster, pages);
 }
 
 void FaultyNetwork::Trace(const Cluster& cluster, const http::Request& request, std::string_view outcome) {

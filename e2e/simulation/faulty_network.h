@@ -45,7 +45,7 @@ class FaultyNetwork {
   Checker& checker_;
   std::deque<Duration> delays_;
   std::map<std::string, std::deque<Reply>> past_listings_;  // By URL.
-  std::map<std::string, std::string> pages_so_far_;         // By cluster and path.
+  std::map<std::string, Checker::Listing> pages_so_far_;    // By cluster and path.
 };
 
 }  // namespace claimant::simulation

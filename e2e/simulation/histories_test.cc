@@ -335,6 +335,22 @@ TEST_F(OnOpenStack, ACrossedDeleteExcusesNoEntryThatIsPlannedLongAfterIt) {
   EXPECT_THAT(Verdict(), HasSubstr("with no record"));
 }
 
+TEST_F(OnOpenStack, AListingThatShowsAnAdoptedAddressIsIncompleteOnlyIfItIsOlderThanTheMark) {
+  Write(nullptr, [&] { run.project().AddAddress("theirs"); });
+  Settle();
+  const std::string id = std::ranges::find(run.checker().resources(), Type::kAddress, [](const auto& each) {
+                           return each.second.resource.type;
+                         })->first;
+  const Instant before = run.env().Now();
+  Make(blue, kSharedAddress, fmt::format("existing: {{id: {}, policy: Adopt}}", id));
+  const auto corner_after_listing = [&](Instant as_of) {
+    run.checker().NoteDoubtfulListing(blue, {Type::kAddress, as_of, run.env().Now(), id});
+    return run.checker().WhyUnlisted(run.checker().resources().at(id));
+  };
+  EXPECT_EQ(corner_after_listing(run.env().Now() - 1s), std::nullopt);
+  EXPECT_EQ(corner_after_listing(before), Corner::kIncompleteListing);
+}
+
 TEST_F(OnOpenStack, ABalancerThatFailsAsItIsBuiltIsReplacedAndKeepsItsAddress) {
   Make(blue, kSharedAddress, "{}");
   const std::string address = HeldBy(blue, kSharedAddress).id;
