@@ -4,6 +4,9 @@
 
 namespace claimant::simulation {
 
+// The machines' IPv6 subnet is the only range of unique local addresses.
+constexpr std::string_view kPrivateIpv6 = "fd00:";
+
 AddressCheck::AddressCheck(Environment& env, Cluster& cluster, const Project& project, const Checker& checker)
     : env_(env), cluster_(cluster), project_(project), checker_(checker) {
   cluster.api.Watch([this](const apiserver::Snapshot& object, bool /*gone*/) {
@@ -21,7 +24,8 @@ void AddressCheck::Note(const Service& service) {
   const std::vector<std::string> before = std::exchange(record.published, service.Published());
 
   for (const std::string& address : record.published) {
-    std::string& known = record.addresses[{IpAddress::Parse(address)->family(), project_.IsPrivate(address)}];
+    const bool is_private = project_.IsPrivate(address) || address.starts_with(kPrivateIpv6);
+    std::string& known = record.addresses[{IpAddress::Parse(address)->family(), is_private}];
     const std::string former = std::exchange(known, address);
     if (former.empty() || former == address) continue;
     const std::string change = fmt::format("the address of {} has changed from {} to {}", name, former, address);

@@ -133,6 +133,20 @@ TEST_F(ServiceHistory, AnIpv6BalancerThatIsDeletedInTheCloudRaisesTheAlert) {
   EXPECT_TRUE(cluster().address_alerts.contains(web));
 }
 
+TEST_F(ServiceHistory, AnIpv6ServiceThatGoesInternalWithoutABalancerGetsAPrivateAddress) {
+  Start("azure", [](Cluster& each) { each.has_ipv6 = true; });
+  Make(web, [](Json& service) { service.At("spec").Set("ipFamilies", Json::Array({"IPv6"})); });
+  ASSERT_THAT(View(web).Published(), testing::ElementsAre(StartsWith("2001:db8:")));
+  const CloudResource balancer = run->checker().HeldBy(cluster(), kClaimOfWeb).at(0)->resource;
+  run->deployment(0).Crash();
+  run->workload().AsAdministrator([&] { project().Remove(balancer); });
+  cluster().api.ForceRemove(kClaimOfWeb);
+  services().Edit(
+      web, [](Json& service) { Annotate(service, "service.beta.kubernetes.io/azure-load-balancer-internal", "true"); });
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(View(web).Published(), testing::ElementsAre(StartsWith("fd00:")));
+}
+
 TEST_F(ServiceHistory, AnUnpublishedAddressOfAnotherFamilyThatWasLeftUnderAShareIsReplaced) {
   Start("azure", [](Cluster& each) { each.has_ipv6 = true; });
   Json first = services().Plain(web.name);
