@@ -91,6 +91,42 @@ TEST_F(ServiceHistory, AHetznerClaimThatIsMadeAgainKeepsBothFamiliesToo) {
   EXPECT_THAT(View(web).Published(), SizeIs(2));
 }
 
+TEST_F(ServiceHistory, AHetznerClaimThatIsMadeAgainKeepsTheOnlyFamilyThatItsServicePublishes) {
+  Start("hetzner");
+  Make(web, [](Json& service) {
+    Annotate(service, "load-balancer.hetzner.cloud/ipv6-disabled", "true");
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv6", "IPv4"})).Set("ipFamilyPolicy", "PreferDualStack");
+  });
+  const auto addresses = View(web).Published();
+  ASSERT_THAT(addresses, testing::ElementsAre(StartsWith("198.")));
+  services().Edit(web, [](Json& service) {
+    service.At("metadata").At("annotations").Erase("load-balancer.hetzner.cloud/ipv6-disabled");
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv6"})).Set("ipFamilyPolicy", "SingleStack");
+  });
+  run->Settle();
+  const std::string refusal = ConditionText(web);
+  ASSERT_THAT(refusal, HasSubstr("IP families"));
+  DeleteClaimByMistake("web");
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(ConditionText(web), refusal);
+  EXPECT_EQ(View(web).Published(), addresses);
+}
+
+TEST_F(ServiceHistory, AHetznerSharerThatPrefersBothFamiliesDoesNotHoldUpTheClaimThatIsMadeAgain) {
+  Start("hetzner");
+  Make(mail, [](Json& service) { Annotate(service, kShareKey, "front"); });
+  Make(web, [](Json& service) {
+    Annotate(service, kShareKey, "front");
+    service.At("spec").Set("ipFamilies", Json::Array({"IPv6", "IPv4"})).Set("ipFamilyPolicy", "PreferDualStack");
+    service.At("spec").At("ports").Items()[0].Set("port", 8443);
+  });
+  ASSERT_EQ(ConditionText(web), "Ready: ");
+  DeleteClaimByMistake("front.share");
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(ConditionText(web), "Ready: ");
+  EXPECT_EQ(ConditionText(mail), "Ready: ");
+}
+
 TEST_F(ServiceHistory, AServiceThatIsRefusedWhileItGoesInternalKeepsNoPublicIpv6Address) {
   Start("hetzner");
   Make(web, [](Json& service) {

@@ -72,9 +72,14 @@ class RequestBuilder {
     const bool follow_scope = controllers::loadbalancer::FamiliesFollowScope(capabilities);
     if (follow_scope && spec["scope"].Text() == "Internal") return;
     // IPv6 alone proves nothing: a listing may have missed the floating IP, which a claim without IPv4 would release.
-    const bool did_without_ipv6 = !follow_scope && published.contains("IPv4") && spec["families"].Items().size() == 2 &&
+    // Where families follow the scope, every public balancer has both, so only a sharer has had to do without one.
+    const bool did_without_ipv6 = (!follow_scope || !context_.others.empty()) && published.contains("IPv4") &&
+                                  spec["families"].Items().size() == 2 &&
                                   service_.spec["ipFamilyPolicy"].Text() == "PreferDualStack";
-    if (published.size() == 2 || did_without_ipv6)
+    // Nor would such a balancer refuse the other family, and the published address would be withdrawn.
+    const bool swaps = follow_scope && published.size() == 1 &&
+                       std::ranges::count(spec["families"].Items(), *published.begin(), &Json::Text) == 0;
+    if (published.size() == 2 || did_without_ipv6 || swaps)
       spec.Set("families", std::vector(published.begin(), published.end()));
   }
 
