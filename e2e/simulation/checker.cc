@@ -390,6 +390,15 @@ void Checker::CheckMembers(const Origin& origin, History& history, const CloudRe
          fmt::format("cluster {} removed every member of {}", origin.cluster->name, after.ToString()));
 }
 
+// The create may be that of an earlier claim, which asked for a frontend of another family.
+void Checker::NoteOverwritten(const CloudResource& before, const CloudResource& after) {
+  for (const std::string& address : before.addresses) {
+    if (std::ranges::count(after.addresses, address) > 0) continue;
+    destroyed_.insert(address);
+    Report(Corner::kOverdueCreate, Promise::kAddressesStay, fmt::format("{} has lost {}", before.ToString(), address));
+  }
+}
+
 void Checker::Changed(const Origin& origin, History& history, const CloudResource* after) {
   const CloudResource& before = history.resource;
   const bool remarked = after != nullptr && after->identity != before.identity;
@@ -399,6 +408,7 @@ void Checker::Changed(const Origin& origin, History& history, const CloudResourc
   // A delete that lands late is judged by what was wanted when it was sent, and cannot be called back.
   if (Deletes(before, after) && (origin.cluster == nullptr || before.broken || origin.late))
     destroyed_.insert(before.addresses.begin(), before.addresses.end());
+  if (after != nullptr && origin.late && env_.Now() - origin.sent > kLandingTime) NoteOverwritten(before, *after);
   if (origin.hands_back) return HandedBack(origin, history, after, what);
   if (after != nullptr && after->type == Type::kBalancer) CheckMembers(origin, history, *after);
   if (origin.cluster == nullptr) {

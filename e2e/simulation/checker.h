@@ -134,6 +134,7 @@ class Checker {
   void Changed(const Origin& origin, History& history, const CloudResource* after);
   void CheckLimit(const Origin& origin, const History& made, std::string_view ns, int limit);
   void CheckMembers(const Origin& origin, History& history, const CloudResource& after);
+  void NoteOverwritten(const CloudResource& before, const CloudResource& after);
   // Whether a person deleted a generated claim whose source still asks for it.
   bool DeletedByMistake(const Cluster& cluster, const Claim& claim) const;
   void CheckDeletion(const Origin& origin, const History& history);

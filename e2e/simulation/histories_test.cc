@@ -481,6 +481,24 @@ TEST_F(OnAzure, ARouteThatALateWriteBringsBackInCapitalsIsStillItsClaims) {
   EXPECT_THAT(All(Type::kRoute), IsEmpty());
 }
 
+TEST_F(OnAzure, OnlyAnOverdueWriteIsExcusedForTakingABalancersAddress) {
+  Make(blue, kWeb, BalancerSpec("scope: Internal"));
+  const auto is_excused = [&](const char* address, Duration lateness) {
+    const CloudResource balancer = HeldBy(blue, kWeb);
+    Json document = Literal(run.project().Call("GET", balancer.id).body);
+    Json& frontend = document.At("properties").At("frontendIPConfigurations").Items()[0].At("properties");
+    frontend.Set("privateIPAllocationMethod", "Static").Set("privateIPAddress", address);
+    const Instant sent = run.env().Now() - lateness;
+    run.checker().CheckWrite({.cluster = &blue, .began = sent, .sent = sent, .late = true},
+                             [&] { EXPECT_TRUE(run.project().Call("PUT", balancer.id, document).ok()); });
+    Wait(run.project().traits().operation_time);
+    return run.checker().WasDestroyed(balancer.addresses.at(0));
+  };
+  EXPECT_FALSE(is_excused("192.0.2.200", 1min));
+  EXPECT_TRUE(is_excused("192.0.2.201", 3min));
+  EXPECT_EQ(totals.corners[static_cast<size_t>(Corner::kOverdueCreate)], 1);
+}
+
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
   LimitRoutes(green, 1);
   Make(green, {"RouteClaim", "", "west"}, "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.12}}");

@@ -111,7 +111,8 @@ void AdmitPrivateAddress(const State& state, const Json& resource, Json& configu
     return;
   }
   const Json* before = state.Find(IdOf(configuration));
-  if (before != nullptr && Refers((*before)["properties"]["subnet"], IdOf(subnet))) {
+  if (before != nullptr && Refers((*before)["properties"]["subnet"], IdOf(subnet)) &&
+      (*before)["properties"]["privateIPAddressVersion"] == properties["privateIPAddressVersion"]) {
     properties.Set("privateIPAddress", (*before)["properties"]["privateIPAddress"]);
     return;
   }
