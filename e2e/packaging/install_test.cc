@@ -209,8 +209,9 @@ INSTANTIATE_TEST_SUITE_P(On, TwoCommands,
 
 TEST_P(TwoCommands, LeadFromABareClusterToAServiceWhoseAddressOutlivesAnUninstall) {
   const CloudAndFile& given = GetParam();
-  Words install{"install", "claimant", kChart, "--create-namespace",
-                fmt::format("--set=account.cloud={},account.spec.clusterPrefix=prod", given.cloud)};
+  Words install{"install", "claimant",
+                kChart,    "--create-namespace",
+                "--wait",  fmt::format("--set=account.cloud={},account.spec.clusterPrefix=prod", given.cloud)};
   // The block leads to the simulator. On Hetzner Cloud it also names the network, which a user would too.
   for (const auto& [key, value] : cloud_->account().block) {
     if (key != "location") install.push_back(fmt::format("--set=account.spec.{}.{}={}", given.cloud, key, value));

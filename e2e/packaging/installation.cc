@@ -93,7 +93,8 @@ std::string YamlBlocksOf(const std::string& page) {
 }
 
 Installation::Installation(bool bare)
-    : owned_plane_(FreshControlPlane()), node_(plane_, {{AppVersion(), Image()}, {"previous", PreviousImage()}}) {
+    : owned_plane_(bare ? std::make_unique<harness::ControlPlane>(/*apiserver_count=*/3) : FreshControlPlane()),
+      node_(plane_, {{AppVersion(), Image()}, {"previous", PreviousImage()}}) {
   if (bare) return;
   plane_.Call("POST", "/api/v1/namespaces",
               Yaml("metadata: {name: " + kNamespace + ", labels: {pod-security.kubernetes.io/enforce: restricted}}"));

@@ -37,7 +37,7 @@ std::string YamlBlocksOf(const std::string& page);
 // OpenStack whose credentials are in the Secret "cloud".
 class Installation : public testing::Test {
  protected:
-  // A bare cluster has neither the namespace nor the Secret.
+  // A bare cluster has neither the namespace nor the Secret, and is slow to serve a new kind.
   explicit Installation(bool bare = false);
 
   // The node runs meanwhile. `values` are YAML.

@@ -21,9 +21,10 @@ void PrintTo(const AuditEvent& event, std::ostream* out) {
   *out << event.user << ": " << event.verb << ' ' << event.uri << " -> " << event.status;
 }
 
-ControlPlane::ControlPlane()
+ControlPlane::ControlPlane(int apiserver_count)
     : port_(FreePorts(kPortsPerControlPlane)),
-      script_({{"e2e/testbed/kubernetes.sh", "serve", directory_.path(), std::to_string(port_)}}) {
+      script_({{"e2e/testbed/kubernetes.sh", "serve", directory_.path(), std::to_string(port_)},
+               {{"APISERVER_COUNT", std::to_string(apiserver_count)}}}) {
   script_.KeepQuiet();
 }
 

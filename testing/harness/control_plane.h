@@ -28,7 +28,8 @@ void PrintTo(const AuditEvent& event, std::ostream* out);
 // All methods act as the administrator.
 class ControlPlane {
  public:
-  ControlPlane();
+  // An API server that is told of others waits five seconds before it serves a new CRD's kind.
+  explicit ControlPlane(int apiserver_count = 1);
 
   // The path of the administrator's kubeconfig.
   std::string Kubeconfig();
