@@ -61,8 +61,8 @@ class ClaimCheck {
     const bool awaits = spec_.Has("stockServiceNames") || (spec_.Has("existing") && held_.empty());
     if (awaits && cluster_.changed_before_take_over && reason != "Provisioning") return true;
     // An adopted balancer's former security group may admit everyone too.
-    const bool open =
-        cluster_.node_ports_open || spec_.Has("existing") || (reason == "Exposed" && ReusesRetainedPort());
+    const bool open = cluster_.node_ports_open || spec_.Has("existing") ||
+                      (reason == "Exposed" && ReusesRetainedPort(cluster_, claim_, checker_));
     if (reason == "Exposed" || reason == "Conflict") return spec_.Has("sourceRanges") && open;
     // A Service that states no scope has lost the balancer whose scope it kept.
     if (reason == "Ambiguous") return !spec_.Has("scope") && held_.empty();
@@ -72,18 +72,6 @@ class ClaimCheck {
   template <typename Predicate>
   bool AnyResource(Predicate predicate) const {
     return std::ranges::any_of(checker_.resources(), [&](const auto& each) { return predicate(each.second); });
-  }
-
-  // A retained balancer keeps its firewall rules, although Kubernetes may give its node port to another Service.
-  bool ReusesRetainedPort() const {
-    return AnyResource([&](const History& each) {
-      if (!each.resource.retained || &each == Held()) return false;
-      return std::ranges::any_of(spec_["listeners"].Items(), [&](const Json& listener) {
-        const std::string port = ":" + listener["targetPort"].Dump();
-        return std::ranges::any_of(each.forwarding.paths,
-                                   [&](const std::string& path) { return path.ends_with(port); });
-      });
-    });
   }
 
   // Searches the cluster's other claims of that kind.
@@ -470,6 +458,18 @@ class ClaimCheck {
 
 std::string CheckClaim(const Cluster& cluster, const Json& claim, const Checker& checker, Project& project) {
   return ClaimCheck(cluster, claim, checker, project).Problem();
+}
+
+bool ReusesRetainedPort(const Cluster& cluster, const Json& claim, const Checker& checker) {
+  const auto own = checker.HeldBy(cluster, Key::Of(claim));
+  return std::ranges::any_of(checker.resources(), [&](const auto& each) {
+    const Checker::History& other = each.second;
+    if (!other.resource.retained || std::ranges::count(own, &other) > 0) return false;
+    return std::ranges::any_of(claim["spec"]["listeners"].Items(), [&](const Json& listener) {
+      const std::string port = ":" + listener["targetPort"].Dump();
+      return std::ranges::any_of(other.forwarding.paths, [&](const std::string& path) { return path.ends_with(port); });
+    });
+  });
 }
 
 bool HasBalancerThatIsHeldUp(const Cluster& cluster, const Key& address) {

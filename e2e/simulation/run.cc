@@ -64,7 +64,7 @@ Run::~Run() {
 }
 
 Run::SourceChecks::SourceChecks(Run& run, Cluster& cluster)
-    : services(cluster, run.project()),
+    : services(cluster, run.project(), run.checker_),
       addresses(run.env_, cluster, run.project(), run.checker_),
       nodes(run.env_, cluster, run.project(), run.checker_) {}
 

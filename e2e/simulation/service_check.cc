@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "e2e/simulation/claim_check.h"
+
 namespace claimant::simulation {
 namespace {
 
@@ -41,7 +43,8 @@ bool HaveAPortInCommon(const Json& ports, const Json& others) {
 
 }  // namespace
 
-ServiceCheck::ServiceCheck(Cluster& cluster, Project& project) : cluster_(cluster), project_(project) {
+ServiceCheck::ServiceCheck(Cluster& cluster, Project& project, const Checker& checker)
+    : cluster_(cluster), project_(project), checker_(checker) {
   cluster.api.Watch([this](const apiserver::Snapshot& object, bool /*gone*/) {
     if ((*object)["kind"] != "Service" || cluster_.operator_is_writing) return;
     const Service service(*object, project_);
@@ -166,6 +169,8 @@ bool ServiceCheck::HasCause(const Service& service, const ReachCheck& reach) con
     const auto uses_it = [&](const Service& each) { return BalancerClaimOf(cluster_, each)["status"]["id"] == id; };
     return std::ranges::count_if(ServicesOf(cluster_, project_), uses_it) >= 2;
   }
+  if (reason == "InvalidSpec" && service.HasRanges() && is_named("that it retained") && !claim.IsNull())
+    return ReusesRetainedPort(cluster_, claim, checker_);
   if (reason == "InvalidSpec") return HasNoMachine(service);
   if (reason == "Conflict" && ClashesWithSharer(service)) return true;
   // The claim's own reason is checked with the claim.

@@ -1,6 +1,7 @@
 // Compares what a cluster's Services say with what the cloud does to their traffic, once all has settled.
 #pragma once
 
+#include "e2e/simulation/checker.h"
 #include "e2e/simulation/reach_check.h"
 
 namespace claimant::simulation {
@@ -8,7 +9,7 @@ namespace claimant::simulation {
 class ServiceCheck {
  public:
   // Call it before any Service is made in the cluster.
-  ServiceCheck(Cluster& cluster, Project& project);
+  ServiceCheck(Cluster& cluster, Project& project, const Checker& checker);
 
   // Each Service is Ready, reachable and as it asks to be, or else it names a cause that it really has.
   std::optional<Violation> Problem() const;
@@ -31,6 +32,7 @@ class ServiceCheck {
 
   Cluster& cluster_;
   Project& project_;
+  const Checker& checker_;
   std::map<Key, Asked> asked_;
   // The values that the Services of a name, or of a share, have had for what a balancer cannot change.
   std::map<std::string, std::set<std::string>> fixed_;

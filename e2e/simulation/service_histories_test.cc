@@ -275,6 +275,24 @@ TEST_F(ServiceHistory, TheRulesOfARetainedBalancerGoWhenThatIsDeletedFromOutside
   }
 }
 
+TEST_F(ServiceHistory, SourceRangesAreRefusedOnANodePortThatARetainedBalancerKeepsOpen) {
+  for (uint64_t seed = 1; !run || project().traits().trusted_checks; ++seed)
+    run.emplace("openstack", seed, totals, &trace);
+  run->env().EndFaults();
+  history.emplace(*run, [](Cluster&) {});
+  history->nodes().Join(project().machines()[0]);
+  Make(web, [](Json& service) { Annotate(service, "claimant.dev/reclaim-policy", "Retain"); });
+  const Json node_port = View(web).Ports().at(0)["nodePort"];
+  services().DeleteAll();
+  run->Settle();
+  Make(mail, [&](Json& service) {
+    service.At("spec").At("ports").Items()[0].Set("nodePort", node_port);
+    services().SetRanges(service);
+  });
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(ConditionText(mail), AllOf(StartsWith("InvalidSpec"), HasSubstr("that it retained")));
+}
+
 TEST_F(ServiceHistory, ASharerThatPassesTheListenersOfTheTypeIsRefusedAlone) {
   Start("hetzner");
   const auto with_three_ports_from = [](int first) {
