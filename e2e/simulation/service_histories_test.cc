@@ -309,7 +309,13 @@ TEST_F(ServiceHistory, ASharerThatPassesTheListenersOfTheTypeIsRefusedAlone) {
   Make(mail, with_three_ports_from(25));
   EXPECT_EQ(Settle(), "");
   EXPECT_EQ(ConditionText(web), "Ready: ");
-  EXPECT_THAT(ConditionText(mail), AllOf(StartsWith("Conflict: spec.ports"), HasSubstr("would have 6 ports")));
+  const std::string refusal = ConditionText(mail);
+  EXPECT_THAT(refusal, AllOf(StartsWith("Conflict: spec.ports"), HasSubstr("would have 6 ports")));
+
+  DeleteClaimByMistake("front.share");
+  EXPECT_EQ(Settle(), "");
+  EXPECT_EQ(ConditionText(web), "Ready: ");
+  EXPECT_EQ(ConditionText(mail), refusal);
 }
 
 // If the edit reached the claim amid a take-over, the address would stay off both balancers.

@@ -163,10 +163,13 @@ class ClaimSyncer {
 
   // The cloud would refuse the whole claim, and so the Services that were there first. Ports that are served already
   // are never too many, since the balancer may be larger than was asked.
-  bool IsTooMany(size_t listeners) const {
+  bool IsTooMany(const ClaimDraft& draft, size_t listeners) const {
     if (listeners <= context_.intent.max_listeners.value_or(listeners)) return false;
-    if (context_.balancer == nullptr) return FormerSharersOf(view_, context_.balancer_name).empty();
-    return listeners > view_.SpecOf(context_.balancer_name)["listeners"].Items().size();
+    if (context_.balancer != nullptr)
+      return listeners > view_.SpecOf(context_.balancer_name)["listeners"].Items().size();
+    // A new claim takes its former Services first, so any beyond their number is a newcomer.
+    const size_t former = FormerSharersOf(view_, context_.balancer_name).size();
+    return former == 0 || (!context_.awaits_take_over && draft.sharers().by_name.size() > former);
   }
 
   // Listeners that are valid alone can be too many together, or break a rule of the provider.
@@ -174,7 +177,7 @@ class ClaimSyncer {
     const std::string* other = draft.OtherThan(context_.source.name);
     if (other == nullptr) return std::nullopt;
     const Wanted balancer = draft.Balancer();
-    if (const size_t count = balancer.spec["listeners"].Items().size(); IsTooMany(count)) {
+    if (const size_t count = balancer.spec["listeners"].Items().size(); IsTooMany(draft, count)) {
       return Readiness::Of(Reason::kConflict,
                            "spec.ports: the load balancer that is shared with Service {} would have {} ports, and its "
                            "type takes {}. Give all its Services a larger type, or share another.",
