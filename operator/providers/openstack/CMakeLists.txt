@@ -9,5 +9,6 @@ claimant_library(openstack
           subnet_selector.cc succession.cc
   USES claimant_cloud)
 claimant_test(openstack
-  SOURCES attachments_test.cc config_test.cc ingress_test.cc stock_settings_test.cc subnet_selector_test.cc
+  SOURCES attachments_test.cc balancer_test.cc config_test.cc ingress_test.cc stock_settings_test.cc
+          subnet_selector_test.cc
   USES claimant_openstack)

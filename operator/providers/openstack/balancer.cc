@@ -53,6 +53,8 @@ std::optional<Resource> ReadBalancer(const Fields& item, bool whole) {
   if (!resource) return resource;
   auto balancer = ParsePart<Balancer>(item);
   for (const Fields& tag : item["tags"].Items()) balancer.tags.push_back(tag.String());
+  // Octavia reads the tags apart from the rest, and gives none if the deletion has ended in between.
+  if (balancer.status == "PENDING_DELETE" && balancer.tags.empty()) balancer.status = kGone;
   resource->name = item["name"].StringOr();
   resource->mark = MarkInTags(balancer.tags);
   const std::string description =
