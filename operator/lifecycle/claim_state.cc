@@ -81,6 +81,9 @@ void ClaimState::Follow(const api::Claim& claim, Instant now) {
     generation = claim.meta.generation;
     changed_at = now;
   }
+  // The status that named an earlier leader's resource has been erased before that was read.
+  const bool unread = creation.phase == Creation::Phase::kUnread && creation.unrecorded_until == Instant::min();
+  if (unread && claim.HasLostItsStatus()) creation.unrecorded_until = now + kLandingTime;
   if (claim.status.pending_create && claim.status.pending_create != creation.pending_create) {
     // An earlier leader sent this create. Its clock cannot be trusted, so the wait counts from now.
     creation.phase = Creation::Phase::kInDoubt;

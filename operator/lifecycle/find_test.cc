@@ -104,6 +104,19 @@ TEST_F(Finding, AFirstListingThatContradictsTheStatusIsConfirmedByARead) {
   EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.7"));
 }
 
+TEST_F(Finding, AClaimWhoseStatusIsErasedBeforeANewLeaderHasReadItsResourceLooksForIt) {
+  const ClaimName ip = GivenClaim(kIp, "web");
+  states.Forget(ip);
+  Change(ip, [](api::Claim& claim) {
+    claim.status.id = "one";
+    claim.status.readiness = Readiness::Of(Reason::kReady, "");
+  });
+  Change(ip, [](api::Claim& claim) { claim.status = {}; });
+  Resync();
+  EXPECT_EQ(Next(ip), "Provisioning");
+  EXPECT_THAT(Message(), HasSubstr("was restored or made again"));
+}
+
 TEST_F(Finding, ARestoredClaimNeitherCreatesNorGoesUntilAnEarlierCreateWouldBeListed) {
   const ClaimName late = GivenClaim(kIp, "late");
   const ClaimName none = GivenClaim(kIp, "none");
