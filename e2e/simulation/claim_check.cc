@@ -464,7 +464,10 @@ bool ReusesRetainedPort(const Cluster& cluster, const Json& claim, const Checker
   const auto own = checker.HeldBy(cluster, Key::Of(claim));
   return std::ranges::any_of(checker.resources(), [&](const auto& each) {
     const Checker::History& other = each.second;
-    if (!other.resource.retained || std::ranges::count(own, &other) > 0) return false;
+    if (other.owner == nullptr || std::ranges::count(own, &other) > 0) return false;
+    // Whether it may be an orphan is judged with the leaks.
+    const Checker::Claim* holder = checker.ClaimOf(other);
+    if (!other.resource.retained && holder != nullptr && !holder->gone) return false;
     return std::ranges::any_of(claim["spec"]["listeners"].Items(), [&](const Json& listener) {
       const std::string port = ":" + listener["targetPort"].Dump();
       return std::ranges::any_of(other.forwarding.paths, [&](const std::string& path) { return path.ends_with(port); });

@@ -9,7 +9,8 @@ namespace claimant::simulation {
 // confirms the reason why it is not Ready.
 std::string CheckClaim(const Cluster& cluster, const Json& claim, const Checker& checker, Project& project);
 
-// A retained balancer keeps its firewall rules, although Kubernetes may give its node port to another Service.
+// A retained or orphaned balancer keeps its firewall rules, although Kubernetes may give its node port to another
+// Service.
 bool ReusesRetainedPort(const Cluster& cluster, const Json& claim, const Checker& checker);
 
 // Whether this is the generated claim of a balancer that is in a conflict, or is another cluster's by now.

@@ -1,4 +1,5 @@
 // Histories of Services that a seed once found. A seed replays only on its own commit, so each is written out here.
+#include "e2e/simulation/claim_check.h"
 #include "e2e/simulation/service_history.h"
 
 namespace claimant::simulation {
@@ -291,6 +292,17 @@ TEST_F(ServiceHistory, SourceRangesAreRefusedOnANodePortThatARetainedBalancerKee
   });
   EXPECT_EQ(Settle(), "");
   EXPECT_THAT(ConditionText(mail), AllOf(StartsWith("InvalidSpec"), HasSubstr("that it retained")));
+}
+
+TEST_F(ServiceHistory, ABalancerExcusesAnOpenNodePortOnlyOnceItHasNoClaim) {
+  Start("openstack");
+  Make(web);
+  Json other = cluster().api.Find(kClaimOfWeb);
+  other.At("metadata").Set("name", "other");
+  EXPECT_FALSE(ReusesRetainedPort(cluster(), other, run->checker()));
+  run->deployment(0).Stop();
+  cluster().api.ForceRemove(kClaimOfWeb);
+  EXPECT_TRUE(ReusesRetainedPort(cluster(), other, run->checker()));
 }
 
 TEST_F(ServiceHistory, ASharerThatPassesTheListenersOfTheTypeIsRefusedAlone) {
