@@ -7,7 +7,8 @@ endif()
 
 # Optimised, unlike other test code, since it runs thousands of seeds.
 claimant_library(simulation
-  SOURCES address_check.cc azure.cc azure_traffic.cc checker.cc checker_stock.cc claim_check.cc cluster.cc
+  SOURCES address_check.cc azure.cc azure_traffic.cc checker.cc checker_claims.cc checker_corners.cc
+          checker_stock.cc claim_check.cc cluster.cc
           cluster_history.cc deployment.cc environment.cc faulty_network.cc final_check.cc hetzner.cc hetzner_traffic.cc
           machines.cc migration.cc node_check.cc node_workload.cc openstack.cc openstack_traffic.cc overdue_check.cc
           pool_check.cc pool_history.cc project.cc reach_check.cc run.cc scheduler.cc service.cc service_check.cc
@@ -20,8 +21,8 @@ add_executable(claimant-simulation main.cc)
 target_link_libraries(claimant-simulation PRIVATE claimant_simulation)
 
 claimant_test(simulation
-  SOURCES family_histories_test.cc histories_test.cc moving_address_histories_test.cc node_histories_test.cc
-          service_histories_test.cc simulation_test.cc
+  SOURCES azure_histories_test.cc family_histories_test.cc histories_test.cc moving_address_histories_test.cc
+          node_histories_test.cc openstack_histories_test.cc service_histories_test.cc simulation_test.cc
   USES claimant_simulation TIMEOUT 1200)
 # The longest of the unit tests starts first.
 set_tests_properties(simulation PROPERTIES COST 150)

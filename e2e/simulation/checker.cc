@@ -2,192 +2,25 @@
 
 #include <algorithm>
 
-#include "operator/base/digest.h"
-
 namespace claimant::simulation {
 namespace {
 
 using Type = CloudResource::Type;
 
-constexpr size_t kClaimKeyLength = 16;
-constexpr std::string_view kGeneratedSuffix = ".lb.claimant";
-// This is the manual's figure.
-constexpr Duration kTrustInARead = 5s;
-// How long a change in the cloud may take to reach the controller here: a slow reply and a short pause.
-constexpr Duration kSlowestReply = 30s;
-
 std::string NameOf(const Cluster* owner) { return owner ? "cluster " + owner->name : "the administrator"; }
+
+}  // namespace
 
 bool OnlyAttached(CloudResource before, const CloudResource* after) {
   if (after != nullptr) before.attached_to = after->attached_to;
   return after != nullptr && before == *after;
 }
 
-bool NeedsNoGeneratedAddress(const Json& balancer) {
-  return balancer["spec"].Has("floatingIPClaimNames") || balancer["spec"]["scope"].Text() == "Internal";
-}
-
 bool Deletes(const CloudResource& before, const CloudResource* after) {
   return !before.leaving && (after == nullptr || after->leaving);
 }
 
-}  // namespace
-
-std::string IdentityOf(const Cluster& cluster, const Key& claim) {
-  std::string digits = cluster.id;
-  std::erase(digits, '-');
-  std::string bytes;
-  for (size_t i = 0; i < digits.size(); i += 2) bytes += static_cast<char>(std::stoi(digits.substr(i, 2), nullptr, 16));
-  const std::string hash = Base32(Sha256(fmt::format("{}/{}/{}", claim.kind, claim.ns, claim.name)));
-  return fmt::format("cl1-{}-{}-{}", cluster.prefix, Base32(bytes), hash.substr(0, kClaimKeyLength));
-}
-
-bool SameClaim(std::string_view one, std::string_view other) {
-  return one.size() > kClaimKeyLength && other.ends_with(one.substr(one.size() - kClaimKeyLength));
-}
-
-Key GeneratedAddressOf(const Key& balancer) {
-  return {"FloatingIPClaim", balancer.ns, balancer.name + std::string(kGeneratedSuffix)};
-}
-
 Checker::Checker(Environment& env, Project& project) : env_(env), project_(project) { CatchUp(); }
-
-// ---- What the clusters ask for
-
-void Checker::Follow(Cluster& cluster) {
-  clusters_[cluster.name];
-  cluster.api.Watch([this, &cluster](const apiserver::Snapshot& object, bool gone) {
-    if (std::ranges::count(kClaimKinds, (*object)["kind"].Text()) > 0) NoteClaim(cluster, object, gone);
-  });
-}
-
-void Checker::NoteClaim(const Cluster& cluster, const apiserver::Snapshot& object, bool gone) {
-  ClusterRecord& known = clusters_.at(cluster.name);
-  const Key key = Key::Of(*object);
-  const auto found = std::ranges::find_if(known.claims, [&](const auto& each) { return each.second.key == key; });
-  Claim& claim = found != known.claims.end() ? found->second : known.claims[IdentityOf(cluster, key)];
-  const Json& metadata = (*object)["metadata"];
-  if (!claim.object || claim.gone || (*claim.object)["metadata"]["generation"] != metadata["generation"])
-    claim.changed = env_.Now();
-  if (NeedsNoGeneratedAddress(*object) || (claim.object && NeedsNoGeneratedAddress(*claim.object)))
-    claim.needed_no_address = env_.Now();
-  claim.key = key;
-  claim.object = object;
-  claim.gone = gone;
-  if (gone) claim.went = env_.Now();
-  if (!metadata["finalizers"].Items().empty()) claim.bound = object;
-
-  if (const auto held = resources_.find((*object)["status"]["id"].Text()); held != resources_.end()) {
-    held->second.worked |= IsReady(*object);
-    held->second.published |= !gone && held->second.owner == &cluster;
-  }
-
-  const Json& spec = (*object)["spec"];
-  if (!spec.Has("existing")) return;
-  if (const History* named = HolderOf(spec["existing"]["address"].Text())) known.borrows.insert(named->resource.id);
-  (spec["existing"]["policy"].Text() == "Adopt" ? known.adopts : known.borrows)
-      .insert(spec.Has("destination") ? spec["destination"].Text() : spec["existing"]["id"].Text());
-}
-
-std::vector<const Checker::History*> Checker::HeldBy(const Cluster& cluster, const Key& claim) const {
-  const std::string identity = IdentityOf(cluster, claim);
-  std::vector<const History*> held;
-  for (const auto& [id, history] : resources_) {
-    if (history.owner == &cluster && history.resource.markable() && history.resource.identity == identity)
-      held.push_back(&history);
-  }
-  return held;
-}
-
-const Checker::History* Checker::HolderOf(const std::string& address) const {
-  const auto found = std::ranges::find_if(
-      resources_, [&](const auto& each) { return std::ranges::count(each.second.resource.addresses, address) > 0; });
-  return found == resources_.end() ? nullptr : &found->second;
-}
-
-const Checker::Claim* Checker::ClaimOf(const History& history) const {
-  const auto& claims = clusters_.at(history.owner->name).claims;
-  const auto found = claims.find(history.resource.identity);
-  return found == claims.end() ? nullptr : &found->second;
-}
-
-bool Checker::Retains(const Claim& claim, const History& history) const {
-  if (!claim.bound) return false;
-  const std::string& policy = (*claim.bound)["spec"]["reclaimPolicy"].Text();
-  if ((*claim.bound)["spec"]["existing"]["policy"].Text() == "Borrow") return true;
-  return policy.empty() ? history.adopted : policy == "Retain";
-}
-
-const Checker::History* Checker::RecordOf(const Cluster* owner, const CloudResource& entry) const {
-  for (const auto& [id, history] : resources_) {
-    if (history.owner == owner && history.resource.type == Type::kRoute &&
-        history.resource.destination == entry.destination)
-      return &history;
-  }
-  return nullptr;
-}
-
-// ---- Corners
-
-void Checker::NoteDoubtfulListing(const Cluster& cluster, Listing listing) {
-  listing.text = ToLower(listing.text);
-  clusters_.at(cluster.name).doubtful.push_back(std::move(listing));
-}
-
-std::optional<Corner> Checker::WhyUnseen(const History& history) const {
-  if (history.corner) return history.corner;
-  // A resource whose ID is in its claim's status is known without any listing.
-  const Claim* claim = ClaimOf(history);
-  if (claim != nullptr && !claim->gone && (*claim->object)["status"]["id"].Text() == history.resource.id)
-    return std::nullopt;
-  return WhyUnlisted(history);
-}
-
-std::optional<Corner> Checker::WhyUnlisted(const History& history) const {
-  const Instant marked = history.former.empty() ? history.created : history.former.back().second;
-  const bool left_out = std::ranges::any_of(clusters_.at(history.owner->name).doubtful, [&](const Listing& listing) {
-    if (listing.type != history.resource.type || listing.at < history.created) return false;
-    const bool lacks_its_mark = listing.as_of < marked && marked <= listing.at;
-    return lacks_its_mark || listing.text.find(history.resource.id) == std::string::npos;
-  });
-  return left_out ? std::optional(Corner::kIncompleteListing) : std::nullopt;
-}
-
-bool Checker::CrossesNewRule(const Origin& origin, const History& history) const {
-  const CloudResource& resource = history.resource;
-  const std::string& group = resource.type == Type::kSharedGroup ? resource.id : resource.group;
-  // A rule is excused only if it went together with its group.
-  if (group.empty() || (group != resource.id && std::ranges::count(project_.Snapshot(), group, &CloudResource::id) > 0))
-    return false;
-  return HasInherited(*origin.cluster, *history.owner, group, origin.began - kTrustInARead - kSlowestReply);
-}
-
-std::optional<Corner> Checker::ExcuseForForeignWrite(const Origin& origin, const History& history,
-                                                     const CloudResource* after) const {
-  const CloudResource& resource = history.resource;
-  // Where a create is a PUT, it overwrites what was made in its place, whoever has that by now.
-  if (origin.late && env_.Now() - origin.sent > kLandingTime && history.WasOwnedBy(origin.cluster))
-    return Corner::kOverdueCreate;
-  const bool from_outside = project_.traits().users_refer_to_addresses && OnlyAttached(resource, after);
-  if (project_.traits().conditional.contains(resource.type) && !from_outside) return std::nullopt;
-  if (CrossesNewRule(origin, history)) return Corner::kCrossedHandover;
-  const Instant read = origin.began - (Deletes(resource, after) ? 0s : kTrustInARead + kSlowestReply);
-  for (const auto& [owner, until] : history.former) {
-    if (until >= read && MayWrite(*origin.cluster, owner, resource, after)) return Corner::kCrossedHandover;
-  }
-  if (!resource.identity.empty() || resource.markable()) return std::nullopt;
-  if (origin.late && history.created >= origin.sent) return Corner::kLateChange;
-  // The cloud may show an entry only once its operation is over.
-  const History* record = RecordOf(origin.cluster, resource);
-  const bool identical = record != nullptr && history.created + project_.traits().operation_time >= record->created;
-  return identical && history.owner == nullptr ? std::optional(Corner::kIdenticalRoute) : history.corner;
-}
-
-void Checker::Report(std::optional<Corner> corner, Promise promise, const std::string& what) {
-  corner ? env_.Excuse(*corner, what) : env_.Fail(promise, what);
-}
-
-// ---- What a write did
 
 void Checker::CheckWrite(const Origin& origin, const std::function<void()>& write) {
   CatchUp();
@@ -384,7 +217,7 @@ void Checker::CheckMembers(const Origin& origin, History& history, const CloudRe
   };
   if (std::ranges::all_of(before.paths, is_dead) || !history.forwarding.paths.empty()) return;
   // On Azure a create is a PUT, which overwrites the balancer that was made in its place.
-  const bool overdue = origin.late && env_.Now() - origin.sent > kLandingTime;
+  const bool overdue = origin.IsOverdue(env_.Now());
   const Corner corner = overdue ? Corner::kOverdueCreate : Corner::kLateChange;
   Report(origin.late ? std::optional(corner) : std::nullopt, Promise::kContained,
          fmt::format("cluster {} removed every member of {}", origin.cluster->name, after.ToString()));
@@ -408,7 +241,7 @@ void Checker::Changed(const Origin& origin, History& history, const CloudResourc
   // A delete that lands late is judged by what was wanted when it was sent, and cannot be called back.
   if (Deletes(before, after) && (origin.cluster == nullptr || before.broken || origin.late))
     destroyed_.insert(before.addresses.begin(), before.addresses.end());
-  if (after != nullptr && origin.late && env_.Now() - origin.sent > kLandingTime) NoteOverwritten(before, *after);
+  if (after != nullptr && origin.IsOverdue(env_.Now())) NoteOverwritten(before, *after);
   if (origin.hands_back) return HandedBack(origin, history, after, what);
   if (after != nullptr && after->type == Type::kBalancer) CheckMembers(origin, history, *after);
   if (origin.cluster == nullptr) {

@@ -15,6 +15,12 @@ namespace claimant::simulation {
 inline constexpr Duration kLandingTime = 2min;
 // How long a change in Kubernetes may take to reach the controller here.
 inline constexpr Duration kSlowestWatch = 1min;
+// This is the manual's figure.
+inline constexpr Duration kTrustInARead = 5s;
+// How long a change in the cloud may take to reach the controller here: a slow reply and a short pause.
+inline constexpr Duration kSlowestReply = 30s;
+
+inline constexpr std::string_view kGeneratedSuffix = ".lb.claimant";
 
 // Who sent a write, and when.
 struct Origin {
@@ -23,7 +29,13 @@ struct Origin {
   Instant sent{};
   bool late = false;        // The client had given up on it by the time that it landed.
   bool hands_back = false;  // It comes from `claimant hand-back`, and not from the operator.
+
+  bool IsOverdue(Instant now) const { return late && now - sent > kLandingTime; }
 };
+
+// What a write did to a resource. `after` is null if that has gone.
+bool OnlyAttached(CloudResource before, const CloudResource* after);
+bool Deletes(const CloudResource& before, const CloudResource* after);
 
 class Checker {
  public:

@@ -277,11 +277,7 @@ TEST_F(ServiceHistory, TheRulesOfARetainedBalancerGoWhenThatIsDeletedFromOutside
 }
 
 TEST_F(ServiceHistory, SourceRangesAreRefusedOnANodePortThatARetainedBalancerKeepsOpen) {
-  for (uint64_t seed = 1; !run || project().traits().trusted_checks; ++seed)
-    run.emplace("openstack", seed, totals, &trace);
-  run->env().EndFaults();
-  history.emplace(*run, [](Cluster&) {});
-  history->nodes().Join(project().machines()[0]);
+  StartWhere("openstack", [](const Project::Traits& cloud) { return !cloud.trusted_checks; });
   Make(web, [](Json& service) { Annotate(service, "claimant.dev/reclaim-policy", "Retain"); });
   const Json node_port = View(web).Ports().at(0)["nodePort"];
   services().DeleteAll();

@@ -19,9 +19,16 @@ class WrittenCluster : public testing::Test {
 
   // Every machine but the last is a Node. OpenStack has amphoras, and every cloud takes a while for a change.
   void Start(std::string_view provider, const std::function<void(Cluster&)>& choose = [](Cluster&) {}) {
-    for (uint64_t seed = 1; !run || !project().traits().trusted_checks || project().traits().operation_time < 1s;
-         ++seed)
-      run.emplace(provider, seed, totals, &trace);
+    StartWhere(
+        provider, [](const Project::Traits& cloud) { return cloud.trusted_checks && cloud.operation_time >= 1s; },
+        choose);
+  }
+
+  // Takes the first seed whose cloud fits.
+  void StartWhere(
+      std::string_view provider, const std::function<bool(const Project::Traits&)>& fits,
+      const std::function<void(Cluster&)>& choose = [](Cluster&) {}) {
+    for (uint64_t seed = 1; !run || !fits(project().traits()); ++seed) run.emplace(provider, seed, totals, &trace);
     run->env().EndFaults();
     history.emplace(*run, choose);
     for (const size_t number : {0, 1}) history->nodes().Join(project().machines()[number]);

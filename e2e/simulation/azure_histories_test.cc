@@ -1,0 +1,126 @@
+// Histories of claims that have found a fault on Azure.
+#include <cctype>
+
+#include "e2e/simulation/written_history.h"
+
+namespace claimant::simulation {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class OnAzure : public WrittenHistory {
+ protected:
+  OnAzure() : WrittenHistory("azure") {}
+
+  // The administrator's, which Azure fails to provision.
+  std::string GivenFailedAddress() {
+    run.project().FailOperation({});
+    Write(nullptr, [&] { run.project().AddAddress("failed"); });
+    Settle();
+    run.checker().CatchUp();
+    for (const auto& [id, history] : run.checker().resources()) {
+      if (history.resource.blank) return id;
+    }
+    throw std::logic_error("Azure has not failed.");
+  }
+};
+
+TEST_F(OnAzure, ABorrowedAddressThatFailedIsRefusedWithTheWayOut) {
+  const std::string id = GivenFailedAddress();
+  const std::string existing = fmt::format("existing: {{id: {}, policy: Borrow}}", id);
+  Make(blue, kSharedAddress, "{" + existing + ", target: {nodeSelector: {}}}");
+  Make(green, kSharedAddress, existing);
+  for (const Cluster* cluster : {&blue, &green}) {
+    EXPECT_THAT(
+        ReadinessOf(*cluster, kSharedAddress),
+        AllOf(HasSubstr("InvalidSpec: spec.existing"), HasSubstr("failed to provision"), HasSubstr("--ids " + id)));
+  }
+}
+
+TEST_F(OnAzure, ABalancerWithTheFailedAddressOfALostClusterNamesItAndIsTakenOverOnceItIsMended) {
+  Make(blue, kWeb, BalancerSpec(""));
+  const CloudResource address = HeldBy(blue, GeneratedAddressOf(kWeb));
+  blue.retired = true;
+  run.deployment(0).Stop();
+  run.project().FailOperation({});
+  Write(nullptr, [&] { run.project().Rewrite(address); });
+  Make(green, kSharedAddress, "{}");
+  run.workload().HandOver(blue, green);
+  Make(green, kWeb, BalancerSpec("floatingIPClaimNames: [front]"));
+  EXPECT_THAT(ReadinessOf(green, kWeb), AllOf(HasSubstr("failed to provision"), HasSubstr("--ids " + address.id)));
+  ExpectNoWritesFor(20min);
+
+  Write(nullptr, [&] { run.project().Rewrite(address); });
+  Wait(6min);
+  EXPECT_EQ(ReadinessOf(green, kWeb), "Ready: ");
+}
+
+TEST_F(OnAzure, AnAddressThatFailsAsItIsRetainedIsProvisionedAgainBeforeItsClaimGoes) {
+  Make(blue, kSharedAddress, "{}");
+  const std::string id = HeldBy(blue, kSharedAddress).id;
+  run.project().FailOperation({});
+  ASSERT_TRUE(blue.api.Update(kSharedAddress, [](Json& claim) { claim.At("spec").Set("reclaimPolicy", "Retain"); }));
+  ASSERT_TRUE(blue.api.Remove(kSharedAddress));
+  Settle();
+  run.checker().CatchUp();
+  EXPECT_TRUE(blue.api.Find(kSharedAddress).IsNull());
+  EXPECT_TRUE(run.checker().resources().at(id).resource.retained);
+  EXPECT_FALSE(run.checker().resources().at(id).resource.failed);
+}
+
+TEST_F(OnAzure, ARouteThatALateWriteBringsBackInCapitalsIsStillItsClaims) {
+  Make(blue, kEast, kEastSpec);
+  const CloudResource route = HeldBy(blue, kEast);
+  Write(nullptr, [&] { run.project().Remove(route); });
+  Wait(run.project().traits().operation_time);
+  run.checker().CatchUp();
+
+  std::string id = route.id;
+  std::ranges::transform(id, id.begin(), [](unsigned char c) { return std::toupper(c); });
+  const Json body =
+      Yaml("properties: {addressPrefix: 10.80.0.0/16, nextHopType: VirtualAppliance, nextHopIpAddress: 192.0.2.11}");
+  Write(&blue, [&] { EXPECT_EQ(run.project().Call("PUT", id, body).status, 201); });
+  Settle();
+  EXPECT_EQ(ReadinessOf(blue, kEast), "Ready: ");
+
+  Must(blue.api.Remove(kEast));
+  Settle();
+  EXPECT_THAT(All(Type::kRoute), IsEmpty());
+}
+
+TEST_F(OnAzure, OnlyAnOverdueWriteIsExcusedForTakingABalancersAddress) {
+  Make(blue, kWeb, BalancerSpec("scope: Internal"));
+  const auto is_excused = [&](const char* address, Duration lateness) {
+    const CloudResource balancer = HeldBy(blue, kWeb);
+    Json document = Literal(run.project().Call("GET", balancer.id).body);
+    Json& frontend = document.At("properties").At("frontendIPConfigurations").Items()[0].At("properties");
+    frontend.Set("privateIPAllocationMethod", "Static").Set("privateIPAddress", address);
+    const Instant sent = run.env().Now() - lateness;
+    run.checker().CheckWrite({.cluster = &blue, .began = sent, .sent = sent, .late = true},
+                             [&] { EXPECT_TRUE(run.project().Call("PUT", balancer.id, document).ok()); });
+    Wait(run.project().traits().operation_time);
+    return run.checker().WasDestroyed(balancer.addresses.at(0));
+  };
+  EXPECT_FALSE(is_excused("192.0.2.200", 1min));
+  EXPECT_TRUE(is_excused("192.0.2.201", 3min));
+  EXPECT_EQ(totals.corners[static_cast<size_t>(Corner::kOverdueCreate)], 1);
+}
+
+TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
+  LimitRoutes(green, 1);
+  Make(green, {"RouteClaim", "", "west"}, "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.12}}");
+  Make(blue, kEast, kEastSpec);
+  run.workload().HandOver(blue, green);
+  Settle();
+  EXPECT_THAT(ReadinessOf(green, kEast), HasSubstr("LimitReached"));
+  EXPECT_EQ(ReadinessOf(blue, kEast), "Ready: ");
+
+  LimitRoutes(green, 2);
+  Settle();
+  EXPECT_EQ(ReadinessOf(green, kEast), "Ready: ");
+}
+
+}  // namespace
+}  // namespace claimant::simulation
