@@ -46,7 +46,7 @@ constexpr std::array kMeanings = std::to_array<Meaning>({
     {"invalid_input", ErrorKind::kInvalid},
     {"json_error", ErrorKind::kInvalid},
 
-    {"ip_not_available", ErrorKind::kInvalid, "Choose a free address."},
+    {"ip_not_available", ErrorKind::kInvalid, "Choose a free address in spec.internalAddress."},
     {"primary_ip_assigned", ErrorKind::kConflict, "Name a Primary IP that is free."},
     {"dns_zone_not_found", ErrorKind::kInvalid, "A managed certificate's domains must be in Hetzner's DNS."},
 
