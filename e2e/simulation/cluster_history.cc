@@ -51,7 +51,7 @@ void ClusterHistory::Play() {
   // A migration often runs its course before anything else happens.
   if (migrates) run_.Wait(random_.Between(0ms, random_.Pick({5s, 60s, 150s})));
   int acts = migrates ? random_.Between(0, 4) : random_.Between(3, 8);
-  if (!migrates && random_.OneIn(12)) acts *= 3;
+  if (!migrates && random_.OneIn(env_.harsh ? 2 : 12)) acts *= 3;
   for (; acts > 0 && !env_.violation(); --acts) {
     Act();
     run_.Wait(random_.Between(0ms, random_.Pick({50ms, 500ms, 3000ms, 20'000ms, 60'000ms})));

@@ -30,12 +30,13 @@ std::string Totals::ToString() const {
 }
 
 Environment::Environment(uint64_t seed, Totals& run_totals, std::ostream* trace)
-    : random(seed), totals(run_totals), trace_(trace) {
+    : random(seed), totals(run_totals), harsh(seed >= kFirstHarshSeed), trace_(trace) {
   const uint64_t rarity = random.Pick({2, 3, 3, 6});
   per_mille_ = random.Pick({15, 30, 60});
   std::vector<std::string> names;
   for (size_t i = 0; i < allowed_.size(); ++i) {
     allowed_[i] = random.OneIn(rarity);
+    if (harsh && static_cast<Fault>(i) >= Fault::kErasedStatus) allowed_[i] = !random.OneIn(4);
     if (allowed_[i]) names.emplace_back(kFaultNames[i]);
   }
   Trace("seed", "{} has these faults: {}", seed, Join(names));

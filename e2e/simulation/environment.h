@@ -32,6 +32,9 @@ class Random : public sandbox::Ids {
   }
 };
 
+// From here up, a seed has more of what is otherwise rare: people's slips, overdue creates and long histories.
+inline constexpr uint64_t kFirstHarshSeed = 1'000'000'000;
+
 class Environment {
  public:
   // Picks this run's faults and their rate. A few kinds at a high rate find more bugs than all kinds at a low one.
@@ -76,6 +79,7 @@ class Environment {
   Scheduler scheduler;
   Random random;
   Totals& totals;
+  const bool harsh;
   // When any operator last wrote to the cloud or to Kubernetes. A write that has yet to land puts this in the future.
   Instant last_write = Scheduler::kStart;
   std::optional<Instant> faults_ended;

@@ -43,9 +43,10 @@ Result<http::Response> FaultyNetwork::Send(const Cluster& cluster, const http::R
 std::optional<Fault> FaultyNetwork::ChooseFault(const http::Request& request, bool write) {
   const bool create = write && project_.IsCreate(request);
   const int any = write ? 200 : 30;
+  const int overdue = env_.harsh ? 800 : 100;
   const int writes_only = write ? 300 : 0;
   const std::array<std::pair<Fault, int>, 12> weights{{
-      {Fault::kOverdueCreate, create ? 100 : 0},
+      {Fault::kOverdueCreate, create ? overdue : 0},
       {Fault::kLateWrite, create ? 800 : writes_only / 3},
       {Fault::kLostReply, create ? 800 : any},
       {Fault::kLostRequest, any},
@@ -71,7 +72,7 @@ Result<http::Response> FaultyNetwork::SendWithFault(const Origin& origin, const 
     case Fault::kLostReply: Deliver(origin, request); return Dropped();
     case Fault::kLateWrite:
       return DeliverLate(origin, request, env_.random.Between(100ms, env_.random.Pick({5s, 110s})));
-    case Fault::kOverdueCreate: return DeliverLate(origin, request, env_.random.Between(121s, 200s));
+    case Fault::kOverdueCreate: return DeliverLate(origin, request, env_.random.Between(121s, 7min));
     case Fault::kUnauthorized: return project_.Refusal(401);
     case Fault::kConflict: return project_.Refusal(409);
     case Fault::kThrottled: {

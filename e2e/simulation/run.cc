@@ -109,8 +109,8 @@ void Run::PlayClaims() {
   for (int number = 0; number < count; ++number)
     AddCluster([&](Cluster& cluster) { workload_.ChooseSettings(cluster, number); });
   // Short histories are cheap, and most faults need no more.
-  for (int left = random.OneIn(12) ? random.Between(12, 24) : random.Between(4, 9); left > 0 && !env_.violation();
-       --left) {
+  const bool is_long = random.OneIn(env_.harsh ? 2 : 12);
+  for (int left = is_long ? random.Between(12, 24) : random.Between(4, 9); left > 0 && !env_.violation(); --left) {
     Act();
     Wait(random.Between(0ms, random.Pick({50ms, 500ms, 3000ms, 10'000ms, 40'000ms})));
   }
