@@ -1,18 +1,26 @@
 // Histories of claims that have found a fault on Azure.
 #include <cctype>
 
+#include "e2e/simulation/machines.h"
 #include "e2e/simulation/written_history.h"
 
 namespace claimant::simulation {
 namespace {
 
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 class OnAzure : public WrittenHistory {
  protected:
   OnAzure() : WrittenHistory("azure") {}
+
+  // Nobody knows whether Azure honours If-None-Match.
+  void LetCreatesOverwrite() {
+    ASSERT_TRUE(run.project().Call("POST", "/sandbox/settings", Yaml("ifNoneMatch: 'false'")).ok());
+  }
 
   // The administrator's, which Azure fails to provision.
   std::string GivenFailedAddress() {
@@ -90,22 +98,69 @@ TEST_F(OnAzure, ARouteThatALateWriteBringsBackInCapitalsIsStillItsClaims) {
   EXPECT_THAT(All(Type::kRoute), IsEmpty());
 }
 
-TEST_F(OnAzure, OnlyAnOverdueWriteIsExcusedForTakingABalancersAddress) {
+TEST_F(OnAzure, AnOverdueCreateLeavesTheBalancerThatWasMadeSinceWithItsMembersAndRules) {
+  LetCreatesOverwrite();
+  AbandonACreate(kWeb, BalancerSpec("scope: Internal, sourceRanges: [10.9.0.0/16]"));
+  WaitUntil([&] { return IsReady(blue.api.Find(kWeb)); });
+  const CloudResource balancer = All(Type::kBalancer).at(0);
+  ASSERT_THAT(All(Type::kFirewall), Not(IsEmpty()));
+  const int64_t writes = totals.cloud_writes;
+  Wait(kOverdue + 2 * kSyncInterval);
+  Settle();
+  EXPECT_THAT(All(Type::kBalancer), ElementsAre(balancer));
+  EXPECT_EQ(totals.cloud_writes, writes + 1) << "Only the overdue balancer is to be deleted.";
+  EXPECT_EQ(Excuses(), 0);
+}
+
+TEST_F(OnAzure, AnOverdueCreateOfAnotherFamilyLeavesABalancerItsPrivateAddress) {
+  LetCreatesOverwrite();
+  Write(nullptr, [&] { AddIpv6(run.project()); });
+  const std::string listeners = "scope: Internal, listeners: [{port: 80, targetPort: 30080}]";
+  AbandonACreate(kWeb, "{" + listeners + ", members: {addresses: [192.0.2.11]}}");
+  Must(blue.api.Remove(kWeb));
+  WaitUntil([&] { return blue.api.Find(kWeb).IsNull(); });
+  Add(blue, kWeb, "{" + listeners + ", families: [IPv6], members: {addresses: ['fd00:db8:0:1::11']}}");
+  WaitUntil([&] { return IsReady(blue.api.Find(kWeb)); });
+  const CloudResource balancer = All(Type::kBalancer).at(0);
+  Wait(kOverdue + 2 * kSyncInterval);
+  Settle();
+  EXPECT_THAT(All(Type::kBalancer), ElementsAre(balancer));
+  EXPECT_EQ(ReadinessOf(blue, kWeb), "Ready: ");
+  EXPECT_EQ(Excuses(), 0);
+}
+
+TEST_F(OnAzure, AnOverdueCreateLeavesAnAddressToTheClusterThatHasTakenItOverSince) {
+  LetCreatesOverwrite();
+  AbandonACreate(kSharedAddress, "{}");
+  WaitUntil([&] { return IsReady(blue.api.Find(kSharedAddress)); });
+  run.workload().HandOver(blue, green);
+  WaitUntil([&] { return IsReady(green.api.Find(kSharedAddress)); });
+  const CloudResource address = All(Type::kAddress).at(0);
+  Wait(kOverdue + 2 * kSyncInterval);
+  Settle();
+  EXPECT_THAT(All(Type::kAddress), ElementsAre(address));
+  EXPECT_EQ(Excuses(), 0);
+}
+
+TEST_F(OnAzure, AnOverdueWriteIsExcusedForTakingABalancersAddressOnlyIfItsNoteWasErased) {
   Make(blue, kWeb, BalancerSpec("scope: Internal"));
-  const auto is_excused = [&](const char* address, Duration lateness) {
+  const auto overwrite = [&](const char* address) {
     const CloudResource balancer = HeldBy(blue, kWeb);
     Json document = Literal(run.project().Call("GET", balancer.id).body);
     Json& frontend = document.At("properties").At("frontendIPConfigurations").Items()[0].At("properties");
     frontend.Set("privateIPAllocationMethod", "Static").Set("privateIPAddress", address);
-    const Instant sent = run.env().Now() - lateness;
+    const Instant sent = run.env().Now() - 3min;
     run.checker().CheckWrite({.cluster = &blue, .began = sent, .sent = sent, .late = true},
                              [&] { EXPECT_TRUE(run.project().Call("PUT", balancer.id, document).ok()); });
     Wait(run.project().traits().operation_time);
-    return run.checker().WasDestroyed(balancer.addresses.at(0));
   };
-  EXPECT_FALSE(is_excused("192.0.2.200", 1min));
-  EXPECT_TRUE(is_excused("192.0.2.201", 3min));
-  EXPECT_EQ(totals.corners[static_cast<size_t>(Corner::kOverdueCreate)], 1);
+  blue.erasures = {run.env().Now()};
+  overwrite("192.0.2.200");
+  EXPECT_EQ(Verdict(), "");
+  EXPECT_EQ(totals.corners[static_cast<size_t>(Corner::kErasedNote)], 1);
+  blue.erasures.clear();
+  overwrite("192.0.2.201");
+  EXPECT_THAT(Verdict(), HasSubstr("has lost 192.0.2.200"));
 }
 
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {

@@ -216,19 +216,19 @@ void Checker::CheckMembers(const Origin& origin, History& history, const CloudRe
     });
   };
   if (std::ranges::all_of(before.paths, is_dead) || !history.forwarding.paths.empty()) return;
-  // On Azure a create is a PUT, which overwrites the balancer that was made in its place.
-  const bool overdue = origin.IsOverdue(env_.Now());
-  const Corner corner = overdue ? Corner::kOverdueCreate : Corner::kLateChange;
-  Report(origin.late ? std::optional(corner) : std::nullopt, Promise::kContained,
+  const bool late_change = origin.late && !origin.IsOverdue(env_.Now());
+  Report(late_change ? Corner::kLateChange : WhyOverwritten(origin, history), Promise::kContained,
          fmt::format("cluster {} removed every member of {}", origin.cluster->name, after.ToString()));
 }
 
 // The create may be that of an earlier claim, which asked for a frontend of another family.
-void Checker::NoteOverwritten(const CloudResource& before, const CloudResource& after) {
+void Checker::NoteOverwritten(const Origin& origin, const History& history, const CloudResource& after) {
+  const CloudResource& before = history.resource;
   for (const std::string& address : before.addresses) {
     if (std::ranges::count(after.addresses, address) > 0) continue;
     destroyed_.insert(address);
-    Report(Corner::kOverdueCreate, Promise::kAddressesStay, fmt::format("{} has lost {}", before.ToString(), address));
+    Report(WhyOverwritten(origin, history), Promise::kAddressesStay,
+           fmt::format("{} has lost {}", before.ToString(), address));
   }
 }
 
@@ -241,7 +241,7 @@ void Checker::Changed(const Origin& origin, History& history, const CloudResourc
   // A delete that lands late is judged by what was wanted when it was sent, and cannot be called back.
   if (Deletes(before, after) && (origin.cluster == nullptr || before.broken || origin.late))
     destroyed_.insert(before.addresses.begin(), before.addresses.end());
-  if (after != nullptr && origin.IsOverdue(env_.Now())) NoteOverwritten(before, *after);
+  if (after != nullptr && origin.IsOverdue(env_.Now())) NoteOverwritten(origin, history, *after);
   if (origin.hands_back) return HandedBack(origin, history, after, what);
   if (after != nullptr && after->type == Type::kBalancer) CheckMembers(origin, history, *after);
   if (origin.cluster == nullptr) {

@@ -132,13 +132,16 @@ class Checker {
     std::map<std::string, Instant> lost_records;
     std::vector<Listing> doubtful;
     std::set<std::string> overdue;  // The identities that an overdue create has carried.
+    // The claims whose abandoned creates the account records, and until when it recorded those of the others.
+    std::map<Key, Instant> on_record_until;
   };
 
   void NoteClaim(const Cluster& cluster, const apiserver::Snapshot& object, bool gone);
   // `origin` is null for what the cloud does by itself. `after` is null if the resource has gone.
   void Compare(const Origin* origin);
   void Made(const Origin& origin, History& history);
-  // These three are in overdue_check.cc.
+  // These four are in overdue_check.cc.
+  void NoteAccount(const Cluster& cluster, const Json& account, bool gone);
   void NoteIfOverdue(const Origin& origin, History& history);
   void DemandRemoval(const std::string& id, Instant created, Instant began);
   void CheckDeletionWithoutClaim(const Origin& origin, const History& history);
@@ -146,7 +149,9 @@ class Checker {
   void Changed(const Origin& origin, History& history, const CloudResource* after);
   void CheckLimit(const Origin& origin, const History& made, std::string_view ns, int limit);
   void CheckMembers(const Origin& origin, History& history, const CloudResource& after);
-  void NoteOverwritten(const CloudResource& before, const CloudResource& after);
+  void NoteOverwritten(const Origin& origin, const History& history, const CloudResource& after);
+  // Where a create is a PUT, an overdue one overwrites its namesake. There is one only if a create was forgotten.
+  std::optional<Corner> WhyOverwritten(const Origin& origin, const History& history) const;
   // Whether a person deleted a generated claim whose source still asks for it.
   bool DeletedByMistake(const Cluster& cluster, const Claim& claim) const;
   void CheckDeletion(const Origin& origin, const History& history);

@@ -38,6 +38,7 @@ void Checker::Follow(Cluster& cluster) {
   clusters_[cluster.name];
   cluster.api.Watch([this, &cluster](const apiserver::Snapshot& object, bool gone) {
     if (std::ranges::count(kClaimKinds, (*object)["kind"].Text()) > 0) NoteClaim(cluster, object, gone);
+    if ((*object)["kind"] == "CloudAccount") NoteAccount(cluster, *object, gone);
   });
 }
 

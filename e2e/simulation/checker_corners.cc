@@ -34,6 +34,15 @@ std::optional<Corner> Checker::WhyUnlisted(const History& history) const {
   return left_out ? std::optional(Corner::kIncompleteListing) : std::nullopt;
 }
 
+std::optional<Corner> Checker::WhyOverwritten(const Origin& origin, const History& history) const {
+  if (!origin.IsOverdue(env_.Now())) return std::nullopt;
+  const Cluster& cluster = *origin.cluster;
+  const bool erased =
+      cluster.account_was_deleted || history.corner == Corner::kErasedNote ||
+      std::ranges::any_of(cluster.erasures, [&](Instant each) { return each >= origin.began - kSlowestWatch; });
+  return erased ? std::optional(Corner::kErasedNote) : std::nullopt;
+}
+
 bool Checker::CrossesNewRule(const Origin& origin, const History& history) const {
   const CloudResource& resource = history.resource;
   const std::string& group = resource.type == Type::kSharedGroup ? resource.id : resource.group;
@@ -46,8 +55,7 @@ bool Checker::CrossesNewRule(const Origin& origin, const History& history) const
 std::optional<Corner> Checker::ExcuseForForeignWrite(const Origin& origin, const History& history,
                                                      const CloudResource* after) const {
   const CloudResource& resource = history.resource;
-  // Where a create is a PUT, it overwrites what was made in its place, whoever has that by now.
-  if (origin.IsOverdue(env_.Now()) && history.WasOwnedBy(origin.cluster)) return Corner::kOverdueCreate;
+  if (const auto corner = WhyOverwritten(origin, history); corner && history.WasOwnedBy(origin.cluster)) return corner;
   const bool from_outside = project_.traits().users_refer_to_addresses && OnlyAttached(resource, after);
   if (project_.traits().conditional.contains(resource.type) && !from_outside) return std::nullopt;
   if (CrossesNewRule(origin, history)) return Corner::kCrossedHandover;

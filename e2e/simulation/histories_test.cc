@@ -1,6 +1,4 @@
 // Histories that a seed once found. A seed replays only on its own commit, so each is written out here.
-#include <numeric>
-
 #include "e2e/simulation/written_history.h"
 
 namespace claimant::simulation {
@@ -16,23 +14,12 @@ class OnEveryCloud : public testing::WithParamInterface<std::string_view>, publi
  protected:
   OnEveryCloud() : WrittenHistory(GetParam()) {}
 
-  static constexpr Duration kOverdue = 10min;
-
-  // Returns once the claim has given up its first create, which is still on its way.
-  void AbandonACreate(const Key& claim, std::string_view spec) {
-    run.network().DelayNextCreate(kOverdue);
-    Add(blue, claim, spec);
-    WaitUntil([&] { return blue.api.Find(kDefaultAccount)["status"].Has("abandonedCreates"); });
-  }
-
   // Gives the ID of what the second create has made.
   std::string AbandonACreateAndRepeatIt(std::string_view spec) {
     AbandonACreate(kSharedAddress, spec);
     WaitUntil([&] { return IsReady(blue.api.Find(kSharedAddress)); });
     return HeldBy(blue, kSharedAddress).id;
   }
-
-  int64_t Excuses() const { return std::accumulate(totals.corners.begin(), totals.corners.end(), int64_t{0}); }
 };
 
 INSTANTIATE_TEST_SUITE_P(, OnEveryCloud, testing::ValuesIn(kProviders),

@@ -5,11 +5,15 @@
 namespace claimant::simulation {
 namespace {
 
+Key ClaimOfCreate(const Json& create) {
+  return {create["kind"].Text(), create["namespace"].Text(), create["name"].Text()};
+}
+
 // The entries of the account's status.abandonedCreates that are for this claim.
 std::vector<Json> AbandonedCreatesOf(const Cluster& cluster, const Key& claim) {
   std::vector<Json> creates;
   for (const Json& each : cluster.api.Find({"CloudAccount", "", "default"})["status"]["abandonedCreates"].Items()) {
-    if (Key{each["kind"].Text(), each["namespace"].Text(), each["name"].Text()} == claim) creates.push_back(each);
+    if (ClaimOfCreate(each) == claim) creates.push_back(each);
   }
   return creates;
 }
@@ -25,6 +29,14 @@ bool HadPodsSince(const Cluster& cluster, const std::string& destination, WallTi
 
 bool HasAbandonedCreate(const Cluster& cluster, const Key& claim) {
   return !AbandonedCreatesOf(cluster, claim).empty();
+}
+
+void Checker::NoteAccount(const Cluster& cluster, const Json& account, bool gone) {
+  std::map<Key, Instant>& claims = clusters_.at(cluster.name).on_record_until;
+  for (auto& [claim, until] : claims) until = std::min(until, env_.Now());
+  if (gone) return;
+  for (const Json& create : account["status"]["abandonedCreates"].Items())
+    claims[ClaimOfCreate(create)] = Instant::max();
 }
 
 void Checker::NoteIfOverdue(const Origin& origin, History& history) {
@@ -55,12 +67,17 @@ void Checker::DemandRemoval(const std::string& id, Instant created, Instant bega
 
   if (std::ranges::any_of(history.owner->erasures, [&](Instant each) { return each >= began - kSlowestWatch; }))
     history.corner = Corner::kErasedNote;
-  // The record went with the account.
-  if (history.owner->account_was_deleted && !HasAbandonedCreate(*history.owner, claim.key))
+  // The record went with the account, and any that it has now is of a later create.
+  const WallTime sent = env_.scheduler.WallNow() - (env_.Now() - began);
+  const auto is_later = [&](const Json& create) { return ParseTime(create["sent"].Text()) > sent + kSlowestReply; };
+  if (history.owner->account_was_deleted &&
+      std::ranges::all_of(AbandonedCreatesOf(*history.owner, claim.key), is_later))
     history.corner = Corner::kErasedNote;
   // It has the ID of one that was published, and that went while there was no claim to notice.
   for (const Json& create : AbandonedCreatesOf(*history.owner, claim.key)) {
-    if (claim.gone && create["sparedID"].Text() == id) history.corner = Corner::kOverdueCreate;
+    if (!claim.gone || create["sparedID"].Text() != id) continue;
+    if (history.resource.type == CloudResource::Type::kRoute) history.corner = Corner::kLateChange;
+    if (!history.owner->erasures.empty()) history.corner = Corner::kErasedNote;
   }
   Report(history.corner, Promise::kNoLeaks,
          fmt::format("cluster {} has not removed {}, which an overdue create made for {}", history.owner->name,
@@ -71,7 +88,10 @@ void Checker::CheckDeletionWithoutClaim(const Origin& origin, const History& his
   const Cluster& cluster = *origin.cluster;
   const Claim& claim = *ClaimOf(history);
   if (claim.went >= origin.began) return;
-  if (!history.published && HasAbandonedCreate(cluster, claim.key)) return;
+  // The record may have gone since the operator read it.
+  const std::map<Key, Instant>& recorded = clusters_.at(cluster.name).on_record_until;
+  if (!history.published && recorded.contains(claim.key) && recorded.at(claim.key) >= origin.began - kSlowestWatch)
+    return;
   const WallTime planned = env_.scheduler.WallNow() - (env_.Now() - origin.began);
   if (claim.key.name.ends_with(".node.claimant") &&
       !HadPodsSince(cluster, history.resource.destination, planned - kSlowestWatch))

@@ -68,7 +68,6 @@ inline constexpr std::array<std::string_view, 23> kFaultNames{"lost request",
 
 // Where a cloud's API makes a promise impossible. docs/explanation/promises.md has each under its name.
 enum class Corner {
-  kOverdueCreate,
   kErasedNote,
   kIncompleteListing,
   kIdenticalRoute,
@@ -77,9 +76,9 @@ enum class Corner {
   kLateChange,
   kMissingClaim
 };
-inline constexpr std::array<std::string_view, 8> kCornerNames{
-    "overdue create",   "erased note",         "incomplete listing", "identical route",
-    "crossed handover", "unfinished handover", "late change",        "missing claim"};
+inline constexpr std::array<std::string_view, 7> kCornerNames{
+    "erased note",         "incomplete listing", "identical route", "crossed handover",
+    "unfinished handover", "late change",        "missing claim"};
 
 enum class Promise {
   kHandsOff,

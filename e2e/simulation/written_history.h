@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <iostream>
+#include <numeric>
 #include <sstream>
 
 #include "e2e/simulation/run.h"
@@ -74,6 +75,17 @@ class WrittenHistory : public testing::Test {
       if (run.env().Now() > end) throw std::runtime_error("The history has taken another course.");
     }
   }
+
+  static constexpr Duration kOverdue = 10min;
+
+  // Returns once the claim has given up its first create, which is still on its way.
+  void AbandonACreate(const Key& claim, std::string_view spec) {
+    run.network().DelayNextCreate(kOverdue);
+    Add(blue, claim, spec);
+    WaitUntil([&] { return blue.api.Find(kDefaultAccount)["status"].Has("abandonedCreates"); });
+  }
+
+  int64_t Excuses() const { return std::accumulate(totals.corners.begin(), totals.corners.end(), int64_t{0}); }
 
   // It leaves out what is the administrator's.
   std::vector<CloudResource> All(Type type) {

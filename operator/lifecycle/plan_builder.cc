@@ -308,7 +308,8 @@ ClaimPlan PlanBuilder::CreateOnce(cloud::Operation operation, const Permit* perm
   creation.phase = Creation::Phase::kRecorded;
   if (!claim.pool) state().reserved_id = operation.target() ? operation.target()->text() : "";
   if (permit == nullptr || claim.pool) return Dispatch(std::move(operation), Purpose::kCreate, true);
-  cloud::Operation with_nonce = *topology().Create(permit->WithNonce(creation.nonce()), desired_);
+  const Permit latest = account().status.HasAbandonedCreateOf(claim.name) ? permit->AfterAbandonedCreate() : *permit;
+  cloud::Operation with_nonce = *topology().Create(latest.WithNonce(creation.nonce()), desired_);
   with_nonce.CountAs(operation);
   return Dispatch(std::move(with_nonce), Purpose::kCreate, true);
 }

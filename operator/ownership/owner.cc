@@ -34,9 +34,22 @@ std::string Permit::Name(size_t limit) const {
   return stem + "-" + ShortHash(mark_.identity + serial_, kShortHashLength);
 }
 
+// The usual name is kept where it can be, since it stops a second create that a stale listing has led to.
+std::string Permit::UnusedName(size_t limit) const {
+  Permit permit = *this;
+  if (follows_abandoned_create_) permit.serial_ += NonceOf(mark_);
+  return permit.Name(limit);
+}
+
 Permit Permit::WithNonce(std::string nonce) const {
   Permit permit = *this;
   SetNonce(permit.mark_, std::move(nonce));
+  return permit;
+}
+
+Permit Permit::AfterAbandonedCreate() const {
+  Permit permit = *this;
+  permit.follows_abandoned_create_ = true;
   return permit;
 }
 

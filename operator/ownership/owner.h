@@ -48,7 +48,11 @@ class Permit {
   const Mark& mark() const { return mark_; }
   // "<prefix>-<namespace>-<name>-<hash>" in a-z, 0-9 and "-", cut to `limit` (at least 32) before the hash.
   std::string Name(size_t limit) const;
+  // The same, but never the name in an abandoned create, which would overwrite its namesake on some clouds.
+  std::string UnusedName(size_t limit) const;
   Permit WithNonce(std::string nonce) const;
+  // For a claim that has given up a create which may still land.
+  Permit AfterAbandonedCreate() const;
 
  private:
   friend class Owner;
@@ -56,6 +60,7 @@ class Permit {
   Mark mark_;
   std::string stem_;
   std::string serial_;  // Tells the names of a pool's addresses apart, which their identities do not.
+  bool follows_abandoned_create_ = false;
 };
 
 // Proof that a resource may be made ours, with the mark and name that it is to get.

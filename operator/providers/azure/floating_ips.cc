@@ -81,7 +81,7 @@ class PublicIps final : public cloud::FloatingIps {
     const bool at_home = options.resource_group.empty();
     const ArmId group =
         TRY(at_home ? placement.group : ArmId::OfGroup(placement.group.subscription(), options.resource_group));
-    const ArmId id = group.Child(kPublicIps, permit.Name(kMaxNameLength));
+    const ArmId id = group.Child(kPublicIps, permit.UnusedName(kMaxNameLength));
     if (const Status listable = topology_.CheckListable(id); !listable)
       return listable.error().In("spec.azure.resourceGroup");
     Json document = NewDocument(placement, permit);

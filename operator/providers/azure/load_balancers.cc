@@ -219,7 +219,7 @@ class LoadBalancers final : public cloud::LoadBalancers {
     if (AsksForRules(balancer) && !balancer.members.empty() && std::ranges::none_of(balancer.members, guarded)) {
       return Unguarded(FieldOfRules(balancer), balancer.members.front(), topology_);
     }
-    const ArmId id = topology_.placement.group.Child(kLoadBalancers, permit.Name(kMaxNameLength));
+    const ArmId id = topology_.placement.group.Child(kLoadBalancers, permit.UnusedName(kMaxNameLength));
     if (group) TRY(CheckNewListeners(topology_, balancer, {}, group, RulesOf(*group, id, permit.mark().identity)));
 
     const std::optional<Frontend> frontend = TRY(FrontendFor(topology_, desired, Json()));

@@ -134,7 +134,9 @@ std::optional<Next> NextRuleOperationFor(const Topology& topology, const std::ve
 
 std::optional<Request> NextRuleRemoval(const Resource& balancer) {
   const ArmId id = IdOf(balancer);
-  const std::vector<const SecurityRule*> own = OwnAndInheritedRules(balancer);
+  std::vector<const SecurityRule*> own = OwnAndInheritedRules(balancer);
+  // What an overdue create has made has the identity of the balancer that is in use, and must not take its rules along.
+  std::erase_if(own, [&](const SecurityRule* rule) { return rule->BalancerIn(id.Group()).value_or(id) != id; });
   if (own.empty()) return std::nullopt;
   const SecurityGroup& group = *SecurityGroupOf(balancer);
   // Only one owner's rules can stand in for a balancer, so another cluster's would hide ours once it has gone.
