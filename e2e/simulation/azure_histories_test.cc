@@ -163,6 +163,15 @@ TEST_F(OnAzure, AnOverdueWriteIsExcusedForTakingABalancersAddressOnlyIfItsNoteWa
   EXPECT_THAT(Verdict(), HasSubstr("has lost 192.0.2.200"));
 }
 
+TEST_F(OnAzure, ABalancerThatIsDeletedWhileItIsBuiltIsBuiltAgainWithoutAPause) {
+  Add(blue, kWeb, R"({members: {nodeSelector: {}}, sourceRanges: [10.9.0.0/16], scope: Internal,
+      listeners: [{port: 80, targetPort: 30080}, {port: 53, protocol: UDP, targetPort: 30053}]})");
+  WaitUntil([&] { return All(Type::kFirewall).size() == 4; });
+  Write(nullptr, [&] { run.project().Remove(All(Type::kBalancer).at(0)); });
+  Wait(2 * kSyncInterval);
+  EXPECT_EQ(ReadinessOf(blue, kWeb), "Ready: ");
+}
+
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
   LimitRoutes(green, 1);
   Make(green, {"RouteClaim", "", "west"}, "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.12}}");

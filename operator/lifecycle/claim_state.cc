@@ -57,6 +57,8 @@ void Writing::Ended(const Send& send, const cloud::Outcome& outcome, Instant now
 void Drift::Ended(const Send& send, const cloud::Outcome& outcome, Instant now) {
   settled_for.reset();
   if (outcome.state != State::kDone) return;
+  // One act, such as a deletion, can undo many writes. Only the first of them to be repeated counts.
+  if (send.repair) done.clear();
   done.insert(send.operation.key());
   if (!send.repair) return;
   ++repairs;

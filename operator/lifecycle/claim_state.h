@@ -88,7 +88,7 @@ struct Writing {
 // A resource has drifted if it needs a write although it had settled for the same spec, or needs the same write twice.
 struct Drift {
   std::optional<size_t> settled_for;  // The spec's fingerprint.
-  std::set<size_t> done;              // The keys of the operations since it last settled.
+  std::set<size_t> done;              // The keys of the operations since it last settled or was repaired.
   int repairs = 0;
   Instant last_repair{};
 
