@@ -62,8 +62,8 @@ std::optional<Violation> AddressCheck::Problem() const {
       return Violation{Promise::kAddressesStay, fmt::format("{} has lost its address {}", key.ToString(), address)};
     }
     // Only a claim's status remembers the former address, and no claim has seen one that went before the take-over.
-    const bool remembered =
-        cluster_.erasures.empty() && cluster_.deleted_by_mistake.empty() && !cluster_.changed_before_take_over;
+    const bool remembered = cluster_.erasures.empty() && cluster_.deleted_by_mistake.empty() &&
+                            !cluster_.release_was_interrupted && !cluster_.changed_before_take_over;
     if (!record.forced.empty() && !cluster_.address_alerts.contains(key) && remembered)
       return Violation{Promise::kAddressesStay, record.forced + " without an alert"};
   }

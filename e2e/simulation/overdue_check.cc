@@ -62,8 +62,9 @@ void Checker::DemandRemoval(const std::string& id, Instant created, Instant bega
   History& history = found->second;
   if (history.published || history.resource.leaving || !history.former.empty() || history.owner->retired) return;
   const Claim& claim = *ClaimOf(history);
-  // A deleted claim that was still waiting for it has kept it.
-  if (claim.gone && claim.went > created && Retains(claim, history)) return;
+  // A deleted claim that was still waiting for it has kept it. Whether that was right is judged with the leaks.
+  const bool awaited = claim.gone && claim.went > created;
+  if (awaited && (Retains(claim, history) || !HasAbandonedCreate(*history.owner, claim.key))) return;
 
   if (std::ranges::any_of(history.owner->erasures, [&](Instant each) { return each >= began - kSlowestWatch; }))
     history.corner = Corner::kErasedNote;
