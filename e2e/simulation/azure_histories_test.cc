@@ -172,6 +172,21 @@ TEST_F(OnAzure, ABalancerThatIsDeletedWhileItIsBuiltIsBuiltAgainWithoutAPause) {
   EXPECT_EQ(ReadinessOf(blue, kWeb), "Ready: ");
 }
 
+TEST_F(OnAzure, AClaimWhoseAddressWasMadeAgainUnderItsIdAndPassedOnNamesTheNewOwner) {
+  Cluster& red = run.AddCluster();
+  Make(blue, kSharedAddress, "{}");
+  run.workload().HandOver(blue, green);
+  Settle();
+  run.deployment(1).Stop();
+  Write(nullptr, [&] { run.project().Remove(HeldBy(green, kSharedAddress)); });
+  Wait(2 * kSyncInterval);
+  run.workload().HandOver(blue, red);
+  WaitUntil([&] { return IsReady(red.api.Find(kSharedAddress)); });
+  run.deployment(1).Crash();
+  Settle();
+  EXPECT_THAT(ReadinessOf(green, kSharedAddress), AllOf(HasSubstr("OwnedByOther"), HasSubstr(red.id)));
+}
+
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
   LimitRoutes(green, 1);
   Make(green, {"RouteClaim", "", "west"}, "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.12}}");

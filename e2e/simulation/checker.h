@@ -114,6 +114,8 @@ class Checker {
   const History* HolderOf(const std::string& address) const;
   // Whether the administrator or the cloud itself has taken this IP address away.
   bool WasDestroyed(const std::string& address) const { return destroyed_.contains(address); }
+  // How many claims, of all clusters, borrow the address with this ID and give it a target.
+  int TargetsOf(const std::string& id) const;
   // Whether the administrator has deleted a cluster's balancer.
   bool HasLostBalancer() const { return lost_balancer_; }
   // Why the owner may not have known of it lately.

@@ -70,6 +70,18 @@ void Checker::NoteClaim(const Cluster& cluster, const apiserver::Snapshot& objec
       .insert(spec.Has("destination") ? spec["destination"].Text() : spec["existing"]["id"].Text());
 }
 
+int Checker::TargetsOf(const std::string& id) const {
+  int count = 0;
+  for (const auto& [name, cluster] : clusters_) {
+    for (const auto& [identity, claim] : cluster.claims) {
+      const Json& spec = (*claim.object)["spec"];
+      const bool borrows = spec["existing"]["policy"] == "Borrow" && spec["existing"]["id"] == id;
+      count += !claim.gone && borrows && spec.Has("target") ? 1 : 0;
+    }
+  }
+  return count;
+}
+
 std::vector<const Checker::History*> Checker::HeldBy(const Cluster& cluster, const Key& claim) const {
   const std::string identity = IdentityOf(cluster, claim);
   std::vector<const History*> held;

@@ -273,6 +273,8 @@ class ClaimCheck {
     if (reason == "InvalidSpec") return held_.empty() && Held() != nullptr && Held()->resource.blank;
     // Only an address that none of this cluster's claims will detach may stay on an internal balancer.
     if (reason == "Exposed") return IsInternal() && Held() != nullptr && HasUntendedAddress(Held()->resource);
+    // No mark says whose a borrowed address is, so clusters that share a machine may each take it for theirs.
+    if (reason == "Contested") return spec_.Has("target") && checker_.TargetsOf(spec_["existing"]["id"].Text()) > 1;
     if (reason == "NoMembers") return type_ == Type::kBalancer && Members().empty();
     if (reason == "TrafficBlocked")
       return type_ == Type::kBalancer && Held() != nullptr && !MayOpenFirewall() && !ClosedPort().empty() &&
@@ -437,7 +439,9 @@ class ClaimCheck {
       if (each.resource.type != type_) return false;
       if (each.resource.id == spec_["existing"]["id"].Text()) return true;
       if (each.resource.destination != spec_["destination"].Text()) return false;
-      if (each.resource.id == claim_["status"]["id"].Text() && each.WasOwnedBy(&cluster_)) return true;
+      // Where an ID derives from a name, the resource that the claim had may have been made again under it.
+      const bool is_alike = each.WasOwnedBy(&cluster_) || SameClaim(identity, each.resource.identity);
+      if (each.resource.id == claim_["status"]["id"].Text() && is_alike) return true;
       const bool related = cluster_.predecessors.contains(each.owner->name) ||
                            each.owner->predecessors.contains(cluster_.name) || each.WasOwnedBy(&cluster_);
       return related && (type_ == Type::kRoute || SameClaim(identity, each.resource.identity));
