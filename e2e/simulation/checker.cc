@@ -91,8 +91,8 @@ void Checker::Made(const Origin& origin, History& history) {
   };
   history.adopted = project_.traits().route_records && spec.Has("existing") &&
                     (spec.Has("reclaimPolicy") ? std::ranges::any_of(resources_, is_adoptable) : resource.retained);
-  // What replaces an adopted address keeps its policy.
-  history.adopted |= resource.type == Type::kAddress && (*claim->object)["status"]["adopted"] == true;
+  // What replaces an adopted address or balancer keeps its policy.
+  history.adopted |= resource.type != Type::kRoute && (*claim->object)["status"]["adopted"] == true;
   // A route whose name is its mark changes hands by being replaced.
   if (auto replaced = clusters_.at(cluster.name).replaced.extract(resource.destination)) {
     history.former.emplace_back(replaced.mapped(), env_.Now());

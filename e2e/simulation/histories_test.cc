@@ -97,6 +97,25 @@ TEST_P(OnEveryCloud, WhatAnOverdueCreateMakesStaysAnOrphanOnceItsRecordIsLost) {
   EXPECT_THAT(Verdict(), HasSubstr("left for a later claim"));
 }
 
+TEST_P(OnEveryCloud, ANewClaimInheritsNothingFromAnAdoptedOrphanThatHasJustBeenDeleted) {
+  Write(nullptr, [&] { run.project().AddAddress("theirs"); });
+  Settle();
+  const std::vector<CloudResource> resources = run.project().Snapshot();
+  const CloudResource theirs = *std::ranges::find(resources, Type::kAddress, &CloudResource::type);
+  Add(blue, kSharedAddress, fmt::format("existing: {{id: '{}', policy: Adopt}}", theirs.id));
+  WaitUntil([&] { return IsReady(blue.api.Find(kSharedAddress)); });
+  Must(blue.api.Remove(kSharedAddress));
+  WaitUntil([&] { return blue.api.Find(kSharedAddress).IsNull(); });
+  Write(nullptr, [&] { run.project().Remove(theirs); });
+  Wait(run.project().traits().operation_time + 1s);
+
+  Make(blue, kSharedAddress, "{}");
+  EXPECT_FALSE(blue.api.Find(kSharedAddress)["status"].Has("formerAddress"));
+  Must(blue.api.Remove(kSharedAddress));
+  Settle();
+  EXPECT_THAT(All(Type::kAddress), IsEmpty());
+}
+
 TEST_P(OnEveryCloud, APodRouteGoesWithItsNodeAlthoughItsClaimWentFirstByMistake) {
   const Key route{"RouteClaim", "", "pods-10.244.1.0-24.default.node.claimant"};
   Must(blue.api.Update(kDefaultAccount,

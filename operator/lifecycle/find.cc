@@ -202,8 +202,10 @@ Ending Find(PlanBuilder& plan) {
     return ForgetResource(plan);
   }
   const Resource& resource = plan.held->resource;
-  // An address is not published on a listing's word: it may since have been deleted, or have changed hands.
-  if (plan.actuator.TraitsOf(plan).has_address && plan.claim.status.id != resource.id.text() && !plan.held->read)
+  // An address is not published on a listing's word, nor on a reading from before the claim: it may since have been
+  // deleted, or have changed hands.
+  const bool is_current = plan.held->read && plan.held->seen.time >= state.changed_at;
+  if (plan.actuator.TraitsOf(plan).has_address && plan.claim.status.id != resource.id.text() && !is_current)
     return plan.LookUp(resource.id);
   phase = Phase::kIdle;
   state.reading.unread_id.clear();
