@@ -21,6 +21,8 @@ void AddressCheck::Note(const Service& service) {
   const std::string name = service.key().ToString();
   Record& record = records_.try_emplace(service.key(), Record{.internal = service.IsInternal()}).first->second;
   record.rescoped |= record.internal != service.IsInternal();
+  record.changing_scope |= record.last_internal.has_value() && record.last_internal != service.IsInternal();
+  record.last_internal = service.IsInternal();
   const std::vector<std::string> before = std::exchange(record.published, service.Published());
 
   for (const std::string& address : record.published) {
@@ -33,12 +35,14 @@ void AddressCheck::Note(const Service& service) {
     env_.Trace("checker", "{}, which the cloud forced", change);
     ++env_.totals.addresses_replaced;
     // An address that was kept for the way back had no clients, and the cluster no longer knew it.
-    // A Service that asks for another placement gets a new claim, and has asked for a new address.
+    // A Service that asks for another placement or scope has asked for a new address.
     const bool placed = service.setting().value_or(Setting()).outcome == Setting::Outcome::kFollowedIfNew;
-    if (std::ranges::count(record.last_published, former) > 0 && !placed) record.forced = change;
+    if (std::ranges::count(record.last_published, former) > 0 && !placed && !record.changing_scope)
+      record.forced = change;
   }
   if (!record.published.empty()) record.last_published = record.published;
   if (!cluster_.operator_is_writing) return;
+  record.changing_scope &= !service.IsReady();
   for (const std::string& address : before) {
     if (std::ranges::count(record.published, address) > 0 || record.rescoped || checker_.WasDestroyed(address))
       continue;
