@@ -187,6 +187,26 @@ TEST_F(OnAzure, AClaimWhoseAddressWasMadeAgainUnderItsIdAndPassedOnNamesTheNewOw
   EXPECT_THAT(ReadinessOf(green, kSharedAddress), AllOf(HasSubstr("OwnedByOther"), HasSubstr(red.id)));
 }
 
+TEST_F(OnAzure, AClaimGetsAnAddressAlthoughAnotherHasAdoptedOneThatWasNamedForIt) {
+  Make(blue, kSharedAddress, "reclaimPolicy: Retain");
+  const std::string id = HeldBy(blue, kSharedAddress).id;
+  Must(blue.api.Remove(kSharedAddress));
+  Settle();
+  // As a hand-back does.
+  Json document = Literal(run.project().Call("GET", id).body);
+  document.Set("tags", Json::Object());
+  run.checker().CheckWrite({.cluster = &blue, .began = run.env().Now(), .sent = run.env().Now(), .hands_back = true},
+                           [&] { EXPECT_TRUE(run.project().Call("PUT", id, document).ok()); });
+  Wait(2 * kSyncInterval);
+  const Key heir{"FloatingIPClaim", "shop", "heir"};
+  Make(blue, heir, fmt::format("existing: {{id: '{}', policy: Adopt}}", id));
+
+  Make(blue, kSharedAddress, "{}");
+  EXPECT_EQ(ReadinessOf(blue, kSharedAddress), "Ready: ");
+  EXPECT_NE(HeldBy(blue, kSharedAddress).id, id);
+  EXPECT_EQ(HeldBy(blue, heir).id, id);
+}
+
 TEST_F(OnAzure, ARouteIsTakenOverOnlyWithinTheLimit) {
   LimitRoutes(green, 1);
   Make(green, {"RouteClaim", "", "west"}, "{destination: 10.81.0.0/16, nextHop: {address: 192.0.2.12}}");

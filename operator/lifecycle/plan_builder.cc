@@ -47,6 +47,17 @@ bool MayBeServedByStock(const api::ClusterCache& cluster, const api::Claim& clai
   return owner && owner->kind == api::kServiceKind && cluster.FindClasslessService(claim.name.ns, owner->name);
 }
 
+// An abandoned create may yet land under the usual name. And where nothing can be renamed, what an earlier claim made
+// keeps that name when another claim adopts it. A refused create is the cue to look for one.
+bool NeedsNewName(PlanBuilder& plan, const Permit& permit) {
+  if (plan.account().status.HasAbandonedCreateOf(plan.claim.name)) return true;
+  const auto& failure = plan.state().writing.failure;
+  if (!failure || failure->error.kind != ErrorKind::kConflict) return false;
+  return std::ranges::any_of(plan.cache->entries(plan.kind), [&](const auto& each) {
+    return each.second.ours() && permit.GaveNameTo(each.second.resource);
+  });
+}
+
 }  // namespace
 
 std::string_view PlanBuilder::WhatUserMade() const {
@@ -308,7 +319,7 @@ ClaimPlan PlanBuilder::CreateOnce(cloud::Operation operation, const Permit* perm
   creation.phase = Creation::Phase::kRecorded;
   if (!claim.pool) state().reserved_id = operation.target() ? operation.target()->text() : "";
   if (permit == nullptr || claim.pool) return Dispatch(std::move(operation), Purpose::kCreate, true);
-  const Permit latest = account().status.HasAbandonedCreateOf(claim.name) ? permit->AfterAbandonedCreate() : *permit;
+  const Permit latest = NeedsNewName(*this, *permit) ? permit->WithNewName() : *permit;
   cloud::Operation with_nonce = *topology().Create(latest.WithNonce(creation.nonce()), desired_);
   with_nonce.CountAs(operation);
   return Dispatch(std::move(with_nonce), Purpose::kCreate, true);

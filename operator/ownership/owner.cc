@@ -37,7 +37,7 @@ std::string Permit::Name(size_t limit) const {
 // The usual name is kept where it can be, since it stops a second create that a stale listing has led to.
 std::string Permit::UnusedName(size_t limit) const {
   Permit permit = *this;
-  if (follows_abandoned_create_) permit.serial_ += NonceOf(mark_);
+  if (needs_new_name_) permit.serial_ += NonceOf(mark_);
   return permit.Name(limit);
 }
 
@@ -47,9 +47,13 @@ Permit Permit::WithNonce(std::string nonce) const {
   return permit;
 }
 
-Permit Permit::AfterAbandonedCreate() const {
+bool Permit::GaveNameTo(const Resource& resource) const {
+  return resource.name.ends_with("-" + ShortHash(mark_.identity, kShortHashLength));
+}
+
+Permit Permit::WithNewName() const {
   Permit permit = *this;
-  permit.follows_abandoned_create_ = true;
+  permit.needs_new_name_ = true;
   return permit;
 }
 

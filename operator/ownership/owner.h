@@ -48,11 +48,13 @@ class Permit {
   const Mark& mark() const { return mark_; }
   // "<prefix>-<namespace>-<name>-<hash>" in a-z, 0-9 and "-", cut to `limit` (at least 32) before the hash.
   std::string Name(size_t limit) const;
-  // The same, but never the name in an abandoned create, which would overwrite its namesake on some clouds.
+  // For a cloud where a create overwrites its namesake. It is the same, unless the permit is WithNewName.
   std::string UnusedName(size_t limit) const;
   Permit WithNonce(std::string nonce) const;
-  // For a claim that has given up a create which may still land.
-  Permit AfterAbandonedCreate() const;
+  // For a claim whose usual name is taken, or may yet be. Each nonce then gives another.
+  Permit WithNewName() const;
+  // Whether a resource was named for this permit's claim, whichever has it now.
+  bool GaveNameTo(const Resource& resource) const;
 
  private:
   friend class Owner;
@@ -60,7 +62,7 @@ class Permit {
   Mark mark_;
   std::string stem_;
   std::string serial_;  // Tells the names of a pool's addresses apart, which their identities do not.
-  bool follows_abandoned_create_ = false;
+  bool needs_new_name_ = false;
 };
 
 // Proof that a resource may be made ours, with the mark and name that it is to get.

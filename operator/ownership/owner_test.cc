@@ -70,13 +70,13 @@ TEST(Mark, ANonceFitsADescriptionAndMakesRoomForFormerOwners) {
   EXPECT_EQ(NonceOf(heir.TakeOver(resource, owner.cluster(), claim).value().permit().mark()), "");
 }
 
-TEST(Mark, EachCreateAfterAnAbandonedOneHasANameOfItsOwn) {
+TEST(Mark, ANewNameDiffersForEachCreate) {
   const Permit permit = OwnerOf("prod").PermitFor({Kind::kFloatingIp, "default", "kube-api"}, false);
   EXPECT_EQ(permit.WithNonce("1").UnusedName(63), permit.Name(63));
-  const Permit second = permit.AfterAbandonedCreate().WithNonce("2");
+  const Permit second = permit.WithNewName().WithNonce("2");
   EXPECT_EQ(second.Name(63), permit.Name(63));
   EXPECT_NE(second.UnusedName(63), permit.Name(63));
-  EXPECT_NE(second.UnusedName(63), permit.AfterAbandonedCreate().WithNonce("3").UnusedName(63));
+  EXPECT_NE(second.UnusedName(63), permit.WithNewName().WithNonce("3").UnusedName(63));
 }
 
 TEST(Mark, RewritingKeepsUnknownAttributes) {
