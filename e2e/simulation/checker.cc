@@ -222,13 +222,15 @@ void Checker::CheckMembers(const Origin& origin, History& history, const CloudRe
 }
 
 // The create may be that of an earlier claim, which asked for a frontend of another family.
-void Checker::NoteOverwritten(const Origin& origin, const History& history, const CloudResource& after) {
+void Checker::NoteOverwritten(const Origin& origin, History& history, const CloudResource& after) {
+  const std::optional<Corner> corner = WhyOverwritten(origin, history);
+  // Its mark now has the nonce of a create that no record knows.
+  if (corner && history.overdue) history.corner = corner;
   const CloudResource& before = history.resource;
   for (const std::string& address : before.addresses) {
     if (std::ranges::count(after.addresses, address) > 0) continue;
     destroyed_.insert(address);
-    Report(WhyOverwritten(origin, history), Promise::kAddressesStay,
-           fmt::format("{} has lost {}", before.ToString(), address));
+    Report(corner, Promise::kAddressesStay, fmt::format("{} has lost {}", before.ToString(), address));
   }
 }
 

@@ -151,7 +151,7 @@ class Checker {
   void Changed(const Origin& origin, History& history, const CloudResource* after);
   void CheckLimit(const Origin& origin, const History& made, std::string_view ns, int limit);
   void CheckMembers(const Origin& origin, History& history, const CloudResource& after);
-  void NoteOverwritten(const Origin& origin, const History& history, const CloudResource& after);
+  void NoteOverwritten(const Origin& origin, History& history, const CloudResource& after);
   // Where a create is a PUT, an overdue one overwrites its namesake. There is one only if a create was forgotten.
   std::optional<Corner> WhyOverwritten(const Origin& origin, const History& history) const;
   // Whether a person deleted a generated claim whose source still asks for it.
