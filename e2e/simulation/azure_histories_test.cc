@@ -144,22 +144,24 @@ TEST_F(OnAzure, AnOverdueCreateLeavesAnAddressToTheClusterThatHasTakenItOverSinc
 
 TEST_F(OnAzure, AnOverdueWriteIsExcusedForTakingABalancersAddressOnlyIfItsNoteWasErased) {
   Make(blue, kWeb, BalancerSpec("scope: Internal"));
-  const auto overwrite = [&](const char* address) {
+  const auto overwrite = [&](const char* address, Duration lateness) {
     const CloudResource balancer = HeldBy(blue, kWeb);
     Json document = Literal(run.project().Call("GET", balancer.id).body);
     Json& frontend = document.At("properties").At("frontendIPConfigurations").Items()[0].At("properties");
     frontend.Set("privateIPAllocationMethod", "Static").Set("privateIPAddress", address);
-    const Instant sent = run.env().Now() - 3min;
+    const Instant sent = run.env().Now() - lateness;
     run.checker().CheckWrite({.cluster = &blue, .began = sent, .sent = sent, .late = true},
                              [&] { EXPECT_TRUE(run.project().Call("PUT", balancer.id, document).ok()); });
     Wait(run.project().traits().operation_time);
+    return balancer.addresses.at(0);
   };
   blue.erasures = {run.env().Now()};
-  overwrite("192.0.2.200");
+  EXPECT_FALSE(run.checker().WasDestroyed(overwrite("192.0.2.199", 1min)));
+  EXPECT_TRUE(run.checker().WasDestroyed(overwrite("192.0.2.200", 3min)));
   EXPECT_EQ(Verdict(), "");
   EXPECT_EQ(totals.corners[static_cast<size_t>(Corner::kErasedNote)], 1);
   blue.erasures.clear();
-  overwrite("192.0.2.201");
+  overwrite("192.0.2.201", 3min);
   EXPECT_THAT(Verdict(), HasSubstr("has lost 192.0.2.200"));
 }
 
