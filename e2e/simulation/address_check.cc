@@ -21,8 +21,7 @@ void AddressCheck::Note(const Service& service) {
   const std::string name = service.key().ToString();
   Record& record = records_.try_emplace(service.key(), Record{.internal = service.IsInternal()}).first->second;
   record.rescoped |= record.internal != service.IsInternal();
-  record.changing_scope |= record.last_internal.has_value() && record.last_internal != service.IsInternal();
-  record.last_internal = service.IsInternal();
+  record.changing_scope |= std::exchange(record.last_internal, service.IsInternal()) != service.IsInternal();
   const std::vector<std::string> before = std::exchange(record.published, service.Published());
 
   for (const std::string& address : record.published) {

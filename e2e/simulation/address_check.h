@@ -23,7 +23,7 @@ class AddressCheck {
     std::vector<std::string> last_published;  // The last that were not none.
     bool internal = false;
     bool rescoped = false;
-    std::optional<bool> last_internal;
+    bool last_internal = internal;
     bool changing_scope = false;  // It has not been Ready since its scope was last edited.
     // The last change that the cloud forced, if any.
     std::string forced;

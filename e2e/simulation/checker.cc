@@ -99,8 +99,7 @@ void Checker::Made(const Origin& origin, History& history) {
     if (origin.late) history.corner = Corner::kLateChange;
     return;
   }
-  const auto erased_note = [&](Instant erasure) { return erasure >= origin.began - kSlowestWatch; };
-  if (std::ranges::any_of(cluster.erasures, erased_note)) history.corner = Corner::kErasedNote;
+  if (MayHaveErasedNote(cluster, origin.began)) history.corner = Corner::kErasedNote;
   NoteIfOverdue(origin, history);
   if (history.overdue) return;
 

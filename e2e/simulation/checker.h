@@ -186,6 +186,8 @@ class Checker {
 std::string IdentityOf(const Cluster& cluster, const Key& claim);
 // Whether two identities are for claims of the same name.
 bool SameClaim(std::string_view one, std::string_view other);
+// Whether statuses were erased so late that they may have held the note of a create whose job began then.
+bool MayHaveErasedNote(const Cluster& cluster, Instant began);
 // Whether the account's status records a create that the claim has given up.
 bool HasAbandonedCreate(const Cluster& cluster, const Key& claim);
 // The FloatingIPClaim that is generated for a balancer.

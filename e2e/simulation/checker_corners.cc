@@ -10,6 +10,10 @@ using Type = CloudResource::Type;
 
 }  // namespace
 
+bool MayHaveErasedNote(const Cluster& cluster, Instant began) {
+  return std::ranges::any_of(cluster.erasures, [&](Instant each) { return each >= began - kSlowestWatch; });
+}
+
 void Checker::NoteDoubtfulListing(const Cluster& cluster, Listing listing) {
   listing.text = ToLower(listing.text);
   clusters_.at(cluster.name).doubtful.push_back(std::move(listing));
@@ -38,8 +42,7 @@ std::optional<Corner> Checker::WhyOverwritten(const Origin& origin, const Histor
   if (!origin.IsOverdue(env_.Now())) return std::nullopt;
   const Cluster& cluster = *origin.cluster;
   const bool erased =
-      cluster.account_was_deleted || history.corner == Corner::kErasedNote ||
-      std::ranges::any_of(cluster.erasures, [&](Instant each) { return each >= origin.began - kSlowestWatch; });
+      cluster.account_was_deleted || history.corner == Corner::kErasedNote || MayHaveErasedNote(cluster, origin.began);
   return erased ? std::optional(Corner::kErasedNote) : std::nullopt;
 }
 

@@ -66,8 +66,7 @@ void Checker::DemandRemoval(const std::string& id, Instant created, Instant bega
   const bool awaited = claim.gone && claim.went > created;
   if (awaited && (Retains(claim, history) || !HasAbandonedCreate(*history.owner, claim.key))) return;
 
-  if (std::ranges::any_of(history.owner->erasures, [&](Instant each) { return each >= began - kSlowestWatch; }))
-    history.corner = Corner::kErasedNote;
+  if (MayHaveErasedNote(*history.owner, began)) history.corner = Corner::kErasedNote;
   // The record went with the account, and any that it has now is of a later create.
   const WallTime sent = env_.scheduler.WallNow() - (env_.Now() - began);
   const auto is_later = [&](const Json& create) { return ParseTime(create["sent"].Text()) > sent + kSlowestReply; };
