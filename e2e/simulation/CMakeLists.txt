@@ -21,8 +21,9 @@ add_executable(claimant-simulation main.cc)
 target_link_libraries(claimant-simulation PRIVATE claimant_simulation)
 
 claimant_test(simulation
-  SOURCES azure_histories_test.cc family_histories_test.cc histories_test.cc moving_address_histories_test.cc
-          node_histories_test.cc openstack_histories_test.cc service_histories_test.cc simulation_test.cc
+  SOURCES azure_histories_test.cc family_histories_test.cc histories_test.cc lost_address_histories_test.cc
+          moving_address_histories_test.cc node_histories_test.cc openstack_histories_test.cc service_histories_test.cc
+          simulation_test.cc
   USES claimant_simulation TIMEOUT 1200)
 # The longest of the unit tests starts first.
 set_tests_properties(simulation PROPERTIES COST 150)

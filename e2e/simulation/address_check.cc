@@ -21,8 +21,10 @@ void AddressCheck::Note(const Service& service) {
   const std::string name = service.key().ToString();
   Record& record = records_.try_emplace(service.key(), Record{.internal = service.IsInternal()}).first->second;
   record.rescoped |= record.internal != service.IsInternal();
-  record.changing_scope |= std::exchange(record.last_internal, service.IsInternal()) != service.IsInternal();
   const std::vector<std::string> before = std::exchange(record.published, service.Published());
+
+  const std::string note = service.Annotation("claimant.dev/former-address");
+  if (!note.empty()) record.reported_lost.insert(note.substr(0, note.find(' ')));
 
   for (const std::string& address : record.published) {
     const bool is_private = project_.IsPrivate(address) || address.starts_with(kPrivateIpv6);
@@ -34,14 +36,12 @@ void AddressCheck::Note(const Service& service) {
     env_.Trace("checker", "{}, which the cloud forced", change);
     ++env_.totals.addresses_replaced;
     // An address that was kept for the way back had no clients, and the cluster no longer knew it.
-    // A Service that asks for another placement or scope has asked for a new address.
+    // A Service that asks for another placement has asked for a new address.
     const bool placed = service.setting().value_or(Setting()).outcome == Setting::Outcome::kFollowedIfNew;
-    if (std::ranges::count(record.last_published, former) > 0 && !placed && !record.changing_scope)
-      record.forced = change;
+    if (std::ranges::count(record.last_published, former) > 0 && !placed) record.forced = change;
   }
   if (!record.published.empty()) record.last_published = record.published;
   if (!cluster_.operator_is_writing) return;
-  record.changing_scope &= !service.IsReady();
   for (const std::string& address : before) {
     if (std::ranges::count(record.published, address) > 0 || record.rescoped || checker_.WasDestroyed(address))
       continue;
@@ -64,10 +64,12 @@ std::optional<Violation> AddressCheck::Problem() const {
       if (checker_.HolderOf(address) != nullptr || checker_.WasDestroyed(address)) continue;
       return Violation{Promise::kAddressesStay, fmt::format("{} has lost its address {}", key.ToString(), address)};
     }
-    // Only a claim's status remembers the former address, and no claim has seen one that went before the take-over.
-    const bool remembered = cluster_.erasures.empty() && cluster_.deleted_by_mistake.empty() &&
-                            !cluster_.release_was_interrupted && !cluster_.changed_before_take_over;
-    if (!record.forced.empty() && !cluster_.address_alerts.contains(key) && remembered)
+    for (const std::string& address : record.reported_lost) {
+      if (checker_.WasDestroyed(address)) continue;
+      return Violation{Promise::kAddressesStay,
+                       fmt::format("{} falsely reports the loss of {}", key.ToString(), address)};
+    }
+    if (!record.forced.empty() && !cluster_.address_alerts.contains(key))
       return Violation{Promise::kAddressesStay, record.forced + " without an alert"};
   }
   return std::nullopt;

@@ -11,7 +11,8 @@ class AddressCheck {
   // Call it before any Service is made in the cluster.
   AddressCheck(Environment& env, Cluster& cluster, const Project& project, const Checker& checker);
 
-  // Once all has settled, each address still exists, and each change that the cloud forced has raised the alert.
+  // Once all has settled, each address still exists, each change that the cloud forced has raised the alert, and no
+  // other has.
   std::optional<Violation> Problem() const;
 
  private:
@@ -23,10 +24,9 @@ class AddressCheck {
     std::vector<std::string> last_published;  // The last that were not none.
     bool internal = false;
     bool rescoped = false;
-    bool last_internal = internal;
-    bool changing_scope = false;  // It has not been Ready since its scope was last edited.
     // The last change that the cloud forced, if any.
     std::string forced;
+    std::set<std::string> reported_lost;
   };
 
   void Note(const Service& service);

@@ -229,6 +229,18 @@ TEST_P(SourceSabotage, AForcedChangeOfAddressWithoutAnAlertIsNoticed) {
   ExpectCaught(play, [&] { tampering.service_plan = silence; }, "Addresses stay.*without an alert");
 }
 
+TEST_P(SourceSabotage, AFalseReportOfALostAddressIsNoticed) {
+  const auto play = [&] {
+    Start(GetParam());
+    Make(web);
+  };
+  const auto cry_wolf = [](sources::Plan& plan) {
+    if (auto* notes = plan.change ? std::get_if<sources::AnnotateService>(&*plan.change) : nullptr)
+      notes->annotations.Set(sources::kFormerAddressAnnotation, "203.0.113.250 1970-01-01T00:00:00Z");
+  };
+  ExpectCaught(play, [&] { tampering.service_plan = cry_wolf; }, "Addresses stay.*falsely reports");
+}
+
 TEST_P(SourceSabotage, AnAdoptionThatInterruptsTrafficIsNoticed) {
   const auto play = [&] {
     Start(GetParam());

@@ -76,6 +76,11 @@ ClaimStatus ClaimStatus::Parse(const Json& json) {
   return status;
 }
 
+bool ClaimStatus::IsBuilt() const {
+  if (addresses.empty() || !readiness) return false;
+  return readiness->ready() || readiness->reason == Reason::kNoMembers || readiness->reason == Reason::kTrafficBlocked;
+}
+
 Json ClaimStatus::ToJson(Kind kind) const {
   Json json = Json::Object({{"observedGeneration", observed_generation}});
   const auto set = [&](std::string_view key, const std::string& value) {

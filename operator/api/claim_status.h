@@ -66,6 +66,9 @@ struct ClaimStatus {
   static ClaimStatus Parse(const Json& json);
   // Whether it is of a balancer that has only its address in the subnet.
   bool IsInternal() const { return !addresses.empty() && addresses.front() == internal_address; }
+  // Whether it is of a balancer whose address can be published. Some programs start their pods, or open the firewall,
+  // only once they know the address.
+  bool IsBuilt() const;
   Json ToJson(Kind kind) const;
   bool operator==(const ClaimStatus&) const = default;
 };

@@ -72,6 +72,8 @@ void ReclaimPolicy(const Annotation& a) { a.intent().retain = a.OneOf({"Delete",
 std::vector<cloud::AnnotationRule> ClaimantRules() {
   return {
       {"account", NoDefault(ReadByController).EvenOnNode(), "The CloudAccount to use. Unset means `default`."},
+      {"addresses", NoDefault(ReadByController).EvenOnNode(),
+       "Claimant writes it: the Service's addresses, by which it notices a change after a restore."},
       {"certificates", Certificates, "Ends TLS on every TCP port with these certificates of the cloud, with commas."},
       {"confirm-address", NoDefault([](const Annotation& a) { a.intent().confirmed_address = a.value(); }).EvenOnNode(),
        "Lets a working Service move to the address that another annotation names. The value is that name or address."},

@@ -32,6 +32,13 @@ bool IpAddress::IsRoutable() const {
   return std::ranges::none_of(kSpecial, [&](const Cidr& range) { return range.Contains(*this); });
 }
 
+std::span<const Cidr> PrivateRanges() {
+  static const std::array ranges{*Cidr::Parse("10.0.0.0/8"), *Cidr::Parse("172.16.0.0/12"),
+                                 *Cidr::Parse("192.168.0.0/16"), *Cidr::Parse("100.64.0.0/10"),
+                                 *Cidr::Parse("fc00::/7")};
+  return ranges;
+}
+
 IpAddress IpAddress::Plus(uint32_t count) const {
   IpAddress sum = *this;
   uint64_t carry = count;

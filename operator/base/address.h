@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -63,5 +64,8 @@ class Cidr {
   IpAddress first_;
   int length_ = 0;
 };
+
+// The ranges that the internet does not route: those of RFC 1918, RFC 6598 and RFC 4193.
+std::span<const Cidr> PrivateRanges();
 
 }  // namespace claimant

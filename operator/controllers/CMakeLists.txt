@@ -19,9 +19,7 @@ add_subdirectory(node)
 add_subdirectory(service)
 
 claimant_test(sources
-  SOURCES node/node_plan_test.cc
-          service/service_claims_test.cc service/service_settings_test.cc service/stock_annotations_test.cc
-
-          service/service_plan_test.cc service/sharing_test.cc service/stock_sharing_test.cc
-          service/without_class_test.cc
+  SOURCES node/node_plan_test.cc service/address_loss_test.cc service/service_claims_test.cc
+          service/service_plan_test.cc service/service_settings_test.cc service/sharing_test.cc
+          service/stock_annotations_test.cc service/stock_sharing_test.cc service/without_class_test.cc
   USES claimant_api_server claimant_node_controller claimant_service_controller claimant_providers)

@@ -19,9 +19,11 @@ bool ContradictsStatus(const PlanBuilder& plan, const Entry& listed) {
   if (listed.read || listed.resource.id.text() != status.id) return false;
   // A claim that already reports the loss needs no second opinion at every resync.
   if (&listed != plan.held) return plan.claim.meta.deleted || !status.readiness || !status.readiness->stalled;
-  const bool had_address =
-      plan.kind == Kind::kFloatingIp ? !status.addresses.empty() : !status.internal_address.empty();
-  return had_address && plan.actuator.KeysOf(listed.resource).address.empty();
+  // Where an ID is a name, the listing may also show an earlier resource that had it.
+  if (plan.kind == Kind::kFloatingIp)
+    return !status.addresses.empty() && plan.actuator.KeysOf(listed.resource).address != status.addresses.front();
+  return !status.internal_address.empty() && std::ranges::count(listed.resource.as<LoadBalancer>().internal_addresses,
+                                                                status.internal_address, &IpAddress::ToString) == 0;
 }
 
 // A known ID is looked up directly before it is called gone or lost, or passed over for a duplicate.

@@ -104,6 +104,15 @@ TEST_F(Finding, AFirstListingThatContradictsTheStatusIsConfirmedByARead) {
   EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.7"));
 }
 
+TEST_F(Finding, AListingOfAnEarlierResourceWithTheSameIdDoesNotChangeTheAddress) {
+  const ClaimName ip = GivenClaim(kIp, "ip");
+  Change(ip, [&](api::Claim& claim) { claim.status = {.id = "reused", .addresses = {"203.0.113.8"}}; });
+  Resync({ResourceOf("reused", Ours(ip), FloatingIp{Must(IpAddress::Parse("203.0.113.7"))})});
+  EXPECT_EQ(Next(ip), "read reused");
+  EXPECT_THAT(plan.status.addresses, ElementsAre("203.0.113.8"));
+  EXPECT_FALSE(plan.status.former_address);
+}
+
 TEST_F(Finding, AClaimWhoseStatusIsErasedBeforeANewLeaderHasReadItsResourceLooksForIt) {
   const ClaimName ip = GivenClaim(kIp, "web");
   states.Forget(ip);

@@ -80,8 +80,14 @@ void PlanBuilder::NoteFormerAddress() {
              return own != nullptr && std::ranges::count(own->status.addresses, address) > 0;
            });
   };
+  // A floating IP does not go with its balancer, even if it has not been listed and its claim has lost its status.
+  const bool balancer_has_gone = kind == Kind::kLoadBalancer && !claim.status.id.empty() && status().id.empty();
+  const auto outlives_it = [&](const std::string& address) {
+    const auto ip = IpAddress::Parse(address);
+    return balancer_has_gone && !claim.status.IsInternal() && ip && UsesFloatingIp(ip->family());
+  };
   const auto is_lost = [&](const std::string& address) {
-    return !has(address) && !expects_new_addresses_ && !has_own_claim(address) &&
+    return !has(address) && !expects_new_addresses_ && !has_own_claim(address) && !outlives_it(address) &&
            std::ranges::none_of(
                kKinds, [&](Kind of) { return std::ranges::any_of(cache->WithAddress(of, address), still_has_it); });
   };

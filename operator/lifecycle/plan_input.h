@@ -39,6 +39,10 @@ struct PlanInput {
   const api::Account& account() const { return cluster.FindAccount(account_name)->spec; }
   const cloud::Topology& topology() const { return *discovery.topology; }
   bool Has(Feature feature) const { return topology().capabilities().Has(feature); }
+  // Whether an external balancer's address of this family is a floating IP, rather than one of the balancer's own.
+  bool UsesFloatingIp(IpFamily family) const {
+    return Has(Feature::kBalancerFloatingIps) && (family == IpFamily::kIPv4 || Has(Feature::kIpv6FloatingIps));
+  }
 
   // Whether the account's status says that this resource, which carries the claim's mark, comes from an abandoned
   // create. No claim holds such a resource, so its address is never published.

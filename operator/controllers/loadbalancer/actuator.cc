@@ -71,7 +71,7 @@ std::vector<std::string> FrontendsOf(const PlanBuilder& plan, const LoadBalancer
   std::vector<std::string> texts;
   if (floating && !internal) texts = FloatingFrontends(plan, balancer);
   for (const IpFamily family : plan.claim.desired->as<DesiredLoadBalancer>().families) {
-    if (!internal && UsesFloatingIp(plan, family)) continue;
+    if (!internal && plan.UsesFloatingIp(family)) continue;
     // A cloud that has floating IPs, but none for IPv6, routes that family straight to the address in the subnet.
     for (const IpAddress& address : internal || floating ? balancer.internal_addresses : balancer.own_addresses) {
       if (address.family() == family) texts.push_back(address.ToString());

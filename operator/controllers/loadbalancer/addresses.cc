@@ -183,15 +183,10 @@ bool IsAwaitedByItsAddress(const PlanInput& input, const api::Claim& balancer) {
          input.states.StateOf(address->name).creation.phase == Creation::Phase::kReserved;
 }
 
-bool UsesFloatingIp(const PlanInput& input, IpFamily family) {
-  return input.Has(Feature::kBalancerFloatingIps) &&
-         (family == IpFamily::kIPv4 || input.Has(Feature::kIpv6FloatingIps));
-}
-
 bool TakesFloatingIp(const PlanInput& input, const api::Claim& balancer) {
   if (balancer.on_node) return true;
   const IpFamily family = balancer.desired->as<DesiredLoadBalancer>().families.front();
-  if (!UsesFloatingIp(input, family)) return false;
+  if (!input.UsesFloatingIp(family)) return false;
   // A floating IP cannot lead to a balancer whose own addresses are all of the other family.
   const Entry* held = input.HeldBy(balancer);
   if (held == nullptr) return true;
@@ -286,7 +281,7 @@ std::vector<std::string> UnlistedAddressesOf(const PlanInput& input, const api::
   std::vector<std::string> unlisted = balancer.status.addresses;
   std::erase_if(unlisted, [&](const std::string& text) {
     const auto address = IpAddress::Parse(text);
-    return !address || !UsesFloatingIp(input, address->family()) ||
+    return !address || !input.UsesFloatingIp(address->family()) ||
            !input.cache->WithAddress(Kind::kFloatingIp, text).empty();
   });
   return unlisted;

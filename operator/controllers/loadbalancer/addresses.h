@@ -47,8 +47,6 @@ bool IsMadeElsewhere(const Resource& balancer);
 bool MustAdopt(const PlanInput& input, const api::Claim& address);
 // Whether the claim asks for another scope than its balancer has, on a cloud that cannot change it.
 bool AsksForImpossibleScope(const PlanInput& input, const api::Claim& balancer);
-// Whether an external balancer's address of this family is a floating IP, rather than one of the balancer's own.
-bool UsesFloatingIp(const PlanInput& input, IpFamily family);
 // Whether the balancer, if it is external, is reached through a floating IP.
 bool TakesFloatingIp(const lifecycle::PlanInput& input, const api::Claim& balancer);
 

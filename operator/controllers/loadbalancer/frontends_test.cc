@@ -144,6 +144,19 @@ TEST_F(Frontends, AnOwnAddressIsLostOnlyIfNoChangeOfScopeAskedForThat) {
   EXPECT_TRUE(plan.status.former_address);
 }
 
+TEST_F(Frontends, AFloatingIpThatIsNotListedDoesNotCountAsLostWithItsBalancer) {
+  GivenSpec("");
+  const Resource gone = Balancer({vip});
+  Change(web, [&](api::Claim& claim) {
+    claim.status = {.id = gone.id.text(), .addresses = {"203.0.113.7"}, .internal_address = vip.ToString()};
+  });
+  Resync({});
+  SawGone(web, gone.id.text());
+  Next(web);
+  EXPECT_THAT(plan.status.id, IsEmpty());
+  EXPECT_FALSE(plan.status.former_address);
+}
+
 TEST_F(Frontends, WhereAScopeIsFixedAnExternalBalancerKeepsItsAddressAndItsUpkeep) {
   topology->can.lacks[Feature::kScopeChanges] = "cannot.";
   topology->members = "192.0.2.1";

@@ -109,8 +109,7 @@ Result<cloud::Estate> InspectStock(PlanBuilder& plan, const Resource& resource) 
 bool HasUnknownScope(PlanBuilder& plan) {
   const auto& desired = plan.desired<DesiredLoadBalancer>();
   return plan.held == nullptr && plan.claim.keeps_scope && desired.internal &&
-         UsesFloatingIp(plan, desired.families.front()) &&
-         std::ranges::all_of(ServicesOf(plan), &StockService::pending);
+         plan.UsesFloatingIp(desired.families.front()) && std::ranges::all_of(ServicesOf(plan), &StockService::pending);
 }
 
 // Ends the plan unless the administrator allows a take-over, and all that the proof rests on is fresh.

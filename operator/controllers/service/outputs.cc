@@ -1,11 +1,11 @@
 #include "operator/controllers/service/outputs.h"
 
 #include "operator/api/annotations.h"
-#include "operator/controllers/service/service_status.h"
+#include "operator/controllers/service/address_loss.h"
 
 namespace claimant::sources {
 
-std::optional<Change> WriteOutputs(const ServiceContext& context) {
+std::optional<Change> WriteOutputs(const ServiceContext& context, WallTime now) {
   const api::Claim* balancer = context.balancer;
   if (!context.HasLiveClaim() || !context.IsListed() || !context.KnowsCloudOf(*balancer)) return std::nullopt;
   const Service& service = *context.service;
@@ -16,12 +16,16 @@ std::optional<Change> WriteOutputs(const ServiceContext& context) {
     outputs = api::OutputAnnotations(*context.cloud, balancer->status);
     outputs.emplace(kBalancerAnnotation, service.NoteFor(balancer->name));
   }
-  if (const api::FormerAddress* former = FormerAddressOf(context.view, *balancer); former && service.noted_balancer)
-    outputs.emplace(kFormerAddressAnnotation, former->address + " " + FormatTime(former->until));
+  // These notes count only beside that of the balancer.
+  if (service.noted_balancer || outputs.contains(kBalancerAnnotation))
+    outputs.merge(AddressNotes(context.view, service, *balancer, now));
 
   Json patch;
+  // A copy of the manifest under another name has lost nothing.
+  if (!service.noted_balancer && !outputs.empty() && service.annotations.contains(kFormerAddressAnnotation))
+    patch.Set(kFormerAddressAnnotation, nullptr);
   for (const auto& [key, value] : outputs) {
-    if (Lookup(service.annotations, key) != value) patch.Set(key, value);
+    if (Lookup(service.annotations, key) != value || patch.Has(key)) patch.Set(key, value);
   }
   return patch.IsNull() ? std::nullopt : std::optional<Change>(AnnotateService{patch});
 }

@@ -37,6 +37,9 @@ std::optional<Change> ReportRelease(const ServiceContext& context, const api::Cl
   }
   plan.Warn(readiness);
   const Service& service = *context.service;
+  // If it becomes a LoadBalancer again before the release is over, its new address is no sign of a loss.
+  if (!service.meta.deleted && service.annotations.contains(kAddressesAnnotation))
+    return AnnotateService{Json::Object().Set(kAddressesAnnotation, nullptr)};
   const bool ours = service.HasOurClass() || context.without_class;
   return UpdateStatus(service, {readiness, ours ? Json::Array() : service.Ingress()}, now);
 }

@@ -55,7 +55,7 @@ std::optional<Change> Report(const ServiceContext& context, ServiceStatus status
   const bool publishes = context.IsListed() && (service.HasAddress() || !changing);
   if (const api::Claim* balancer = context.balancer; publishes && context.KnowsCloudOf(*balancer)) {
     status.ingress = IngressFor(context.view, service, *balancer, context.intent);
-    if (auto changed = AddressChange(context.view, service, *balancer, now)) plan.warnings.push_back(*changed);
+    if (auto changed = AddressChange(service, *balancer, now)) plan.warnings.push_back(*changed);
     if (!Publishes(service, status.ingress) && !status.ingress.Items().empty()) {
       plan.news = {"Ready", "The load balancer is at " + Join(balancer->status.addresses, " and ") + "."};
     }
@@ -98,7 +98,7 @@ std::optional<Change> Serve(const ServiceContext& context, WallTime now, Plan& p
   const bool undecided = !sync.refusal && context.capabilities == nullptr;
   if (undecided && !service.Condition(kReadyCondition).IsNull()) return sync.change;
   // A script that has waited for the address finds the outputs too.
-  if (auto outputs = WriteOutputs(context)) return outputs;
+  if (auto outputs = WriteOutputs(context, now)) return outputs;
   // The status goes before the claim, so that a claim which cannot be written does not hold it up.
   if (auto status = Report(context, {readiness, service.Ingress(), sync.pinned}, changing, now, plan)) return status;
   if (auto change = LeaveOtherBalancers(context)) return change;
@@ -135,9 +135,7 @@ Plan PlanService(const View& view, const Source& source, WallTime now) {
     plan.change = context.awaits_take_over ? TakeOver(context, now, plan) : Serve(context, now, plan);
   }
   if (context.without_class) UseStockEvents(context, plan);
-  if (context.service != nullptr) {
-    plan.state = StateOf(view, *context.service, context.IsListed() ? context.balancer : nullptr);
-  }
+  if (context.service != nullptr) plan.state = StateOf(view, *context.service);
   return plan;
 }
 

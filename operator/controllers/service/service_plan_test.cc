@@ -19,7 +19,7 @@ TEST_F(Planning, AServiceIsHeldUntilItsClaimsAreGone) {
   Becomes(balancer, Reason::kProvisioning, {"203.0.113.7"});
   EXPECT_THAT(Settle(web), ElementsAre("annotate"));
   Becomes(balancer, Reason::kReady, {"203.0.113.7"});
-  EXPECT_THAT(Settle(web), ElementsAre("status"));
+  EXPECT_THAT(Settle(web), ElementsAre("annotate", "status"));
   EXPECT_EQ(Ingress(web), Yaml("[{ip: 203.0.113.7, ipMode: VIP}]"));
   EXPECT_THAT(awaits, IsEmpty());
   const ClaimName address = GivenOwnAddress();
@@ -36,7 +36,7 @@ TEST_F(Planning, AServiceIsHeldUntilItsClaimsAreGone) {
 TEST_F(Planning, AChangeOfTypeReleasesTheBalancerAndLeavesNoTrace) {
   const Source web = GivenWorkingService("status: {conditions: [{type: Other}]}");
   Patch(web, "{spec: {type: NodePort, loadBalancerClass: null}, status: {loadBalancer: null}}");
-  EXPECT_THAT(Settle(web), ElementsAre("status", "delete web.svc.claimant", "release web.svc.claimant"));
+  EXPECT_THAT(Settle(web), ElementsAre("annotate", "status", "delete web.svc.claimant", "release web.svc.claimant"));
   Release(balancer);
   EXPECT_THAT(Settle(web), ElementsAre("status", "annotate", "let go"));
   EXPECT_EQ(Stored(web)["status"], Yaml("conditions: [{type: Other}]"));
@@ -263,36 +263,6 @@ TEST_F(Planning, AServiceStuckInDeletionIsNotReadyAndGivesTheWayOut) {
   EXPECT_THAT(
       condition["message"].Text(),
       testing::EndsWith("kubectl -n shop annotate loadbalancerclaim web.svc.claimant claimant.dev/abandon=true"));
-}
-
-TEST_F(Planning, AnAddressThatTheCloudHasLostIsWithdrawnAndItsSuccessorAnnounced) {
-  const Source web = GivenWorkingService();
-  const char* lost = "status: {formerAddress: {address: 203.0.113.7, until: '1970-01-01T00:00:00Z'}}";
-  Becomes(balancer, Reason::kProvisioning);
-  Patch(NameOfClaim(balancer), lost);
-  Settle(web);
-  EXPECT_EQ(Ingress(web), Json::Array());
-
-  Becomes(balancer, Reason::kReady, {"203.0.113.8"});
-  Patch(NameOfClaim(balancer), lost);
-  Settle(web);
-  EXPECT_THAT(warnings,
-              ElementsAre(StartsWith("AddressChanged: The address has changed from 203.0.113.7 to 203.0.113.8")));
-  EXPECT_EQ(PlanService(view, web, {}).state.value().address_changed, WallTime());
-}
-
-TEST_F(Planning, AServiceRemembersALostAddressThatItsClaimHasForgottenButItsCopyDoesNot) {
-  const Source web = GivenWorkingService();
-  Becomes(balancer, Reason::kReady, {"203.0.113.8"});
-  Patch(NameOfClaim(balancer), "status: {formerAddress: {address: 203.0.113.7, until: '1970-01-01T00:00:00Z'}}");
-  Settle(web);
-  Patch(NameOfClaim(balancer), "status: {formerAddress: null}");
-  Settle(web);
-  EXPECT_EQ(PlanService(view, web, {}).state.value().address_changed, WallTime());
-
-  Json copy = Yaml("{metadata: {namespace: shop, name: copy}, spec: {type: LoadBalancer}}");
-  copy.At("metadata").Set("annotations", view.FindService(web)->annotations);
-  EXPECT_FALSE(Service::Parse(copy).value().former_address);
 }
 
 TEST_F(Planning, AnAddressIsPublishedWhileNothingAnswersButNotWhileItIsExposed) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operator/controllers/service/address_loss.h"
 #include "operator/controllers/service/without_class.h"
 
 namespace claimant::sources {
@@ -14,12 +15,6 @@ bool HasIp(const Json& ingress, const std::string& address) {
 }
 
 bool IsIpv6(const std::string& address) { return address.find(':') != std::string::npos; }
-
-// Some programs start their pods, or open the firewall, only once they know the address.
-bool IsBuilt(const api::Readiness& readiness) {
-  using api::Reason;
-  return readiness.ready() || readiness.reason == Reason::kNoMembers || readiness.reason == Reason::kTrafficBlocked;
-}
 
 // The address in an entry of the ingress. It is empty for a hostname that the user chose.
 std::string AddressOf(const Json& entry, const cloud::Publication& publish) {
@@ -91,24 +86,7 @@ Json WithOurConditions(const Service& service, const Json& ready, const Json& pi
   return WithCondition(WithCondition(service.status["conditions"], kReadyCondition, ready), kPinnedCondition, pinned);
 }
 
-// A claim that was made again, or restored, no longer knows what it lost.
-const api::FormerAddress* LastLossOf(const View& view, const Service& service, const api::Claim& balancer) {
-  const api::FormerAddress* known = FormerAddressOf(view, balancer);
-  return known != nullptr || !service.former_address ? known : &*service.former_address;
-}
-
 }  // namespace
-
-const api::FormerAddress* FormerAddressOf(const View& view, const api::Claim& balancer) {
-  std::vector<const api::Claim*> claims{&balancer};
-  for (const ClaimName& name : balancer.AddressClaims()) claims.push_back(view.cluster().FindClaim(name));
-  const api::FormerAddress* last = nullptr;
-  for (const api::Claim* claim : claims) {
-    if (claim == nullptr || !claim->status.former_address) continue;
-    if (last == nullptr || last->until < claim->status.former_address->until) last = &*claim->status.former_address;
-  }
-  return last;
-}
 
 Json IngressFor(const View& view, const Service& service, const api::Claim& balancer,
                 const cloud::ServiceIntent& intent) {
@@ -119,17 +97,18 @@ Json IngressFor(const View& view, const Service& service, const api::Claim& bala
   // published.
   const bool current =
       service.HasAddress() ? intent.errors.empty() : status.observed_generation == balancer.meta.generation;
-  if (current && IsBuilt(*status.readiness) && !status.addresses.empty())
-    return IngressOfBuilt(service, balancer, intent.publish, *capabilities);
+  if (current && status.IsBuilt()) return IngressOfBuilt(service, balancer, intent.publish, *capabilities);
 
   // The cloud may give an address that has gone to somebody else, and after a change of scope the old one leads
   // nowhere.
   const api::FormerAddress* former = FormerAddressOf(view, balancer);
-  const bool built_internal = balancer.desired->as<DesiredLoadBalancer>().internal && IsBuilt(ReadinessOf(balancer));
+  const bool addresses_went_with_it =
+      former != nullptr && status.id.empty() && !balancer.on_node && !capabilities->Has(Feature::kBalancerFloatingIps);
+  const bool built_internal = balancer.desired->as<DesiredLoadBalancer>().internal && status.IsBuilt();
   Json ingress = Json::Array();
   for (const Json& entry : service.Ingress().Items()) {
     const std::string address = AddressOf(entry, intent.publish);
-    const bool lost = former != nullptr && former->address == address;
+    const bool lost = former != nullptr && (former->address == address || (addresses_went_with_it && !address.empty()));
     // An address of the other family replaces nothing, except that an internal balancer may have only one family.
     const auto is_alike = [&](const std::string& other) { return built_internal || IsIpv6(other) == IsIpv6(address); };
     const bool replaced = !address.empty() && std::ranges::any_of(status.addresses, is_alike) &&
@@ -168,14 +147,13 @@ std::optional<PatchServiceStatus> ClearStatus(const Service& service) {
   return PatchServiceStatus{Json::Object({{"conditions", WithOurConditions(service, {}, {})}})};
 }
 
-std::optional<Notice> AddressChange(const View& view, const Service& service, const api::Claim& balancer,
-                                    WallTime now) {
+std::optional<Notice> AddressChange(const Service& service, const api::Claim& balancer, WallTime now) {
   const api::ClaimStatus& status = balancer.status;
-  if (status.addresses.empty() || !status.readiness || !IsBuilt(*status.readiness)) return std::nullopt;
-  const api::FormerAddress* lost = LastLossOf(view, service, balancer);
-  // A claim that was made again knows nothing of the address that is still published.
+  if (!status.IsBuilt()) return std::nullopt;
+  const Box<api::FormerAddress>& lost = service.former_address;
+  // A change that the Service asked for is no loss, and needs the same warning.
   std::string former =
-      lost != nullptr && now < lost->until + kAddressChangeIsNews ? lost->address : service.Ingress()[0]["ip"].Text();
+      lost && now < lost->until + kAddressChangeIsNews ? lost->address : service.Ingress()[0]["ip"].Text();
   if (std::ranges::count(status.addresses, former) > 0) former.clear();
   if (former.empty()) return std::nullopt;
   return Notice{
@@ -185,15 +163,14 @@ std::optional<Notice> AddressChange(const View& view, const Service& service, co
                   former, Join(status.addresses, " and "))};
 }
 
-ServiceState StateOf(const View& view, const Service& service, const api::Claim* balancer) {
+ServiceState StateOf(const View& view, const Service& service) {
   Json condition = service.Condition(kReadyCondition);
   const auto readiness = api::Readiness::Parse(Json::Array({condition.Set("type", "Ready")}));
   ServiceState state{.account = AccountOf(view, service),
                      .reason = readiness.value_or(api::Readiness()).reason,
                      .has_address = service.HasAddress()};
-  const api::FormerAddress* former = balancer != nullptr ? LastLossOf(view, service, *balancer) : nullptr;
-  if (former != nullptr && state.has_address && !HasIp(service.Ingress(), former->address))
-    state.address_changed = former->until;
+  const Box<api::FormerAddress>& former = service.former_address;
+  if (former && state.has_address && !HasIp(service.Ingress(), former->address)) state.address_changed = former->until;
   return state;
 }
 

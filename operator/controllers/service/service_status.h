@@ -8,9 +8,6 @@
 
 namespace claimant::sources {
 
-// The address that the balancer, or a claim for one of its addresses, lost last. It is null if none has lost one.
-const api::FormerAddress* FormerAddressOf(const View& view, const api::Claim& balancer);
-
 // The ingress to publish. An address is published once its balancer is built. It is withdrawn only when it has gone
 // from the cloud, so it stays through any other trouble and while the claim is being made again.
 Json IngressFor(const View& view, const Service& service, const api::Claim& balancer,
@@ -30,9 +27,9 @@ std::optional<PatchServiceStatus> UpdateStatus(const Service& service, const Ser
 std::optional<PatchServiceStatus> ClearStatus(const Service& service);
 
 // The warning that the balancer's address has taken the place of another, for an hour after that was lost.
-std::optional<Notice> AddressChange(const View& view, const Service& service, const api::Claim& balancer, WallTime now);
+std::optional<Notice> AddressChange(const Service& service, const api::Claim& balancer, WallTime now);
 
 // For metrics, from its status as it is stored.
-ServiceState StateOf(const View& view, const Service& service, const api::Claim* balancer);
+ServiceState StateOf(const View& view, const Service& service);
 
 }  // namespace claimant::sources

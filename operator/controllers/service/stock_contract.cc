@@ -89,7 +89,7 @@ bool StandStill(const ServiceContext& context, WallTime now, Plan& plan) {
   const bool ours = service->HasFinalizer() || context.IsListed();
   const auto stand = [&](Reason reason, const std::string& message) {
     plan.change = ShowWithSameAddress(*service, Readiness::Of(reason, message), now, plan);
-    plan.state = StateOf(context.view, *service, nullptr);
+    plan.state = StateOf(context.view, *service);
     return true;
   };
   if (!context.without_class) {
@@ -115,7 +115,7 @@ bool StandStill(const ServiceContext& context, WallTime now, Plan& plan) {
                                "Stop that controller, or unset spec.services.withoutClass on CloudAccount {}.",
                                *sign, Quote(serving->name)));
     }
-    plan.state = StateOf(context.view, *service, nullptr);
+    plan.state = StateOf(context.view, *service);
     return true;
   }
   const auto why = context.awaits_take_over ? WhyNotTakenOver(context) : std::nullopt;
@@ -137,7 +137,7 @@ std::optional<Change> TakeOver(const ServiceContext& context, WallTime now, Plan
   if (sync.change && !waits) return sync.change;
 
   if (IsTakenOver(context)) {
-    if (auto outputs = WriteOutputs(context)) return outputs;
+    if (auto outputs = WriteOutputs(context, now)) return outputs;
     // A Service that is being deleted can get no finalizer. From this note on, the stock one stands in for ours.
     if (!service.IsNotedAsTakenOver())
       return AnnotateService{Json::Object().Set(api::kTakenOverAnnotation, service.meta.uid)};

@@ -27,12 +27,15 @@ inline constexpr std::string_view kShareAnnotation = "claimant.dev/share";
 // manifest under another name does not lead to the original's balancer.
 inline constexpr std::string_view kBalancerAnnotation = "claimant.dev/load-balancer-claim";
 
+// The claims that last gave it addresses, and those addresses, as in "shop/web.svc.claimant=203.0.113.7,2001:db8::7".
+inline constexpr std::string_view kAddressesAnnotation = "claimant.dev/addresses";
 // The last address that the cloud lost and when, as in "203.0.113.7 2026-01-01T00:00:00Z". It outlasts the claim's
 // status.
 inline constexpr std::string_view kFormerAddressAnnotation = "claimant.dev/former-address";
 
 // What Claimant writes on a Service for itself, and removes when it lets go of it.
-inline constexpr std::array kOwnNotes{kBalancerAnnotation, kFormerAddressAnnotation, api::kTakenOverAnnotation};
+inline constexpr std::array kOwnNotes{kBalancerAnnotation, kAddressesAnnotation, kFormerAddressAnnotation,
+                                      api::kTakenOverAnnotation};
 
 struct Service {
   std::string ns;

@@ -7,7 +7,6 @@ namespace {
 
 // Where the platform's probes come from, over IPv4.
 constexpr std::string_view kProbeRange = "168.63.129.16/32";
-constexpr std::array kPrivateRanges{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"};
 constexpr int64_t kFirstDefaultPriority = 65000;
 constexpr int64_t kHighestPort = 65535;
 
@@ -146,8 +145,8 @@ std::optional<Cidr> RangeIn(const std::string& text) {
 }
 
 bool IsLocal(const Cidr& range, const Network& network) {
-  return std::ranges::any_of(network.ranges, [&](const Cidr& own) { return own.Contains(range); }) ||
-         std::ranges::any_of(kPrivateRanges, [&](const char* block) { return Cidr::Parse(block)->Contains(range); });
+  const auto covers = [&](const Cidr& block) { return block.Contains(range); };
+  return std::ranges::any_of(network.ranges, covers) || std::ranges::any_of(PrivateRanges(), covers);
 }
 
 bool IsProbeSource(const std::string& source) {

@@ -39,13 +39,6 @@ std::string CommandFor(const Rule& rule, std::string_view group) {
 
 }  // namespace
 
-std::span<const Cidr> PrivateRanges() {
-  static const std::array ranges{*Cidr::Parse("10.0.0.0/8"), *Cidr::Parse("172.16.0.0/12"),
-                                 *Cidr::Parse("192.168.0.0/16"), *Cidr::Parse("100.64.0.0/10"),
-                                 *Cidr::Parse("fc00::/7")};
-  return ranges;
-}
-
 std::vector<Cidr> InsideRanges(const Networks& networks) {
   std::vector<Cidr> ranges(PrivateRanges().begin(), PrivateRanges().end());
   for (const Subnet& subnet : networks.subnets) {

@@ -11,8 +11,6 @@
 
 namespace claimant::openstack {
 
-// RFC 1918, RFC 6598 and RFC 4193.
-std::span<const Cidr> PrivateRanges();
 // The addresses that are not the Internet's: the private ranges, and the subnets of networks that are not external.
 std::vector<Cidr> InsideRanges(const Networks& networks);
 // Whether `ranges` together hold every address of `range`.
