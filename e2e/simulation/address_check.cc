@@ -23,7 +23,7 @@ void AddressCheck::Note(const Service& service) {
   record.rescoped |= record.internal != service.IsInternal();
   const std::vector<std::string> before = std::exchange(record.published, service.Published());
 
-  const std::string note = service.Annotation("claimant.dev/former-address");
+  const std::string& note = service.Annotation("claimant.dev/former-address");
   if (!note.empty()) record.reported_lost.insert(note.substr(0, note.find(' ')));
 
   for (const std::string& address : record.published) {
