@@ -79,9 +79,9 @@ StringMap AddressNotes(const View& view, const Service& service, const api::Clai
   };
   const api::FormerAddress* seen = FormerAddressOf(view, balancer);
   if (seen != nullptr && IsNewLoss(service, *seen)) note_loss(seen->address, seen->until);
-  const api::ClaimStatus& status = balancer.status;
-  if (!status.IsBuilt() || status.observed_generation != balancer.meta.generation) return notes;
+  if (!IsBuiltToSpec(balancer)) return notes;
 
+  const api::ClaimStatus& status = balancer.status;
   notes.emplace(kAddressesAnnotation, OriginOfAddresses(balancer) + Join(status.addresses, ","));
   if (const auto lost = FirstReplaced(ExpectedAddresses(service, balancer), status.addresses)) note_loss(*lost, now);
   return notes;

@@ -1,4 +1,5 @@
 // A Service whose address the cloud has lost.
+#include "operator/controllers/service/service_status.h"
 #include "operator/controllers/sources/planning_fixture.h"
 
 namespace claimant::sources {
@@ -82,6 +83,15 @@ TEST_F(Planning, AnAddressOfAnotherScopeIsNoSignOfALoss) {
   Settle(web);
   EXPECT_EQ(Ingress(web)[0]["ip"], "192.0.2.8");
   EXPECT_FALSE(PlanService(view, web, {}).state.value().address_changed);
+}
+
+TEST_F(Planning, AStatusFromBeforeAChangeOfScopeWithdrawsNoAddressOfTheOtherFamily) {
+  const Source web = GivenWorkingService();
+  Patch(web, "status: {loadBalancer: {ingress: [{ip: 203.0.113.7}, {ip: '2001:db8::7'}]}}");
+  Patch(NameOfClaim(balancer), "spec: {scope: Internal}");
+  cloud::ServiceIntent invalid;
+  invalid.errors.Add("annotation", "is misspelt.");
+  EXPECT_EQ(IngressFor(view, *view.FindService(web), *view.cluster().FindClaim(balancer), invalid), Ingress(web));
 }
 
 TEST_F(Planning, AServiceThatIsALoadBalancerAgainAmidItsReleaseHasLostNothing) {

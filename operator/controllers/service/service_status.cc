@@ -104,7 +104,7 @@ Json IngressFor(const View& view, const Service& service, const api::Claim& bala
   const api::FormerAddress* former = FormerAddressOf(view, balancer);
   const bool addresses_went_with_it =
       former != nullptr && status.id.empty() && !balancer.on_node && !capabilities->Has(Feature::kBalancerFloatingIps);
-  const bool built_internal = balancer.desired->as<DesiredLoadBalancer>().internal && status.IsBuilt();
+  const bool built_internal = balancer.desired->as<DesiredLoadBalancer>().internal && IsBuiltToSpec(balancer);
   Json ingress = Json::Array();
   for (const Json& entry : service.Ingress().Items()) {
     const std::string address = AddressOf(entry, intent.publish);

@@ -67,6 +67,10 @@ api::Readiness ReadinessOf(const api::Claim& claim) {
   return current ? *status.readiness : api::Readiness();
 }
 
+bool IsBuiltToSpec(const api::Claim& balancer) {
+  return balancer.status.IsBuilt() && balancer.status.observed_generation == balancer.meta.generation;
+}
+
 Json WithCondition(const Json& conditions, std::string_view type, const Json& condition) {
   Json result = Json::Array();
   for (const Json& other : conditions.Items()) {

@@ -106,6 +106,8 @@ std::optional<Change> NoteIfDeleted(const api::Claim& claim, bool still_wanted);
 
 // The claim's readiness, which is Provisioning unless its status describes its present spec.
 api::Readiness ReadinessOf(const api::Claim& claim);
+// Whether the balancer is built, by a status that is of its present spec.
+bool IsBuiltToSpec(const api::Claim& balancer);
 
 // Replaces the condition of that type. A null `condition` removes it.
 Json WithCondition(const Json& conditions, std::string_view type, const Json& condition);
