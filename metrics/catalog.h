@@ -23,7 +23,7 @@ inline constexpr auto kCatalog = std::to_array<Definition>({
     {"claimant_service_has_address", Type::kGauge, "account service_namespace service_name",
      "1 if the Service's status has an address, else 0."},
     {"claimant_service_address_change_timestamp_seconds", Type::kGauge, "account service_namespace service_name",
-     "When the Service lost its former address. Present once another has replaced it."},
+     "When the Service's lost address was replaced, or lost if it has not been. Absent while it has none."},
 
     {"claimant_claims", Type::kGauge, "account kind reason", "Claims, by the reason of their Ready condition."},
     {"claimant_claim_ready", Type::kGauge, "account kind claim_namespace claim reason",
